@@ -1,0 +1,65 @@
+package redisid
+
+import (
+	"fmt"
+	"math"
+	"time"
+)
+
+const (
+	defaultEpochUnix = 1640995200 // 2022-01-01 00:00 UTC
+	secondsPerDay    = 24 * 60 * 60
+)
+
+// Epoch is the midnight that an ID's seconds count from, and the UTC offset at
+// which its days are dated. An ID cannot know its epoch, so its time is read
+// through one. The zero Epoch is the default, 2022-01-01 00:00 UTC.
+type Epoch struct {
+	sinceDefault int64 // seconds
+	offset       int   // seconds east of UTC
+}
+
+// NewEpoch returns the epoch at midnight, which must be 00:00 in its own zone.
+// The zone's offset at that moment holds for good: there is no daylight saving.
+func NewEpoch(midnight time.Time) (Epoch, error) {
+	_, offset := midnight.Zone()
+	onTheDay := (midnight.Unix()+int64(offset))%secondsPerDay == 0 && midnight.Nanosecond() == 0
+	if !onTheDay || offset%60 != 0 || midnight.Year() < 1970 || midnight.Year() > 9000 {
+		return Epoch{}, fmt.Errorf("%w epoch %s: want a midnight from 1970 on, at an offset of whole minutes", ErrInvalid, midnight.Format(time.RFC3339Nano))
+	}
+	return Epoch{sinceDefault: midnight.Unix() - defaultEpochUnix, offset: offset}, nil
+}
+
+// Time returns the second in which id was reserved, at the epoch's offset.
+func (e Epoch) Time(id ID) time.Time { return e.at(e.unix() + id.second()) }
+
+// MinID returns the lowest ID of t's second, for range queries on a primary key:
+// the IDs from t up to u satisfy MinID(t) <= id < MinID(u). Times outside the
+// epoch's 68 years give 0 and the highest int64.
+func (e Epoch) MinID(t time.Time) ID {
+	second := max(t.Unix()-e.unix(), 0)
+	if second > math.MaxInt32 {
+		return math.MaxInt64
+	}
+	return ID(second << counterBits)
+}
+
+// String returns the date and the offset, such as 2022-01-01Z or 2022-01-01+08:00.
+func (e Epoch) String() string { return e.day(0).Format("2006-01-02Z07:00") }
+
+func (e Epoch) unix() int64 { return defaultEpochUnix + e.sinceDefault }
+
+// day returns the midnight n days after the epoch.
+func (e Epoch) day(n int64) time.Time { return e.at(e.unix() + n*secondsPerDay) }
+
+// dayOf returns the number of the day that holds a Unix time from the epoch on.
+func (e Epoch) dayOf(unix int64) int64 { return (unix - e.unix()) / secondsPerDay }
+
+func (e Epoch) format(unix int64) string { return e.at(unix).Format(time.RFC3339) }
+
+func (e Epoch) at(unix int64) time.Time {
+	if e.offset == 0 {
+		return time.Unix(unix, 0).UTC()
+	}
+	return time.Unix(unix, 0).In(time.FixedZone("", e.offset))
+}

@@ -1,0 +1,200 @@
+package redisid
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/gomodule/redigo/redis"
+
+	"github.com/redisid/redisid/internal/flight"
+	"github.com/redisid/redisid/internal/keys"
+	"github.com/redisid/redisid/internal/transport"
+)
+
+const (
+	// MaxN is the most IDs that one [Generator.NextN] returns.
+	MaxN = 1 << 22
+	// MaxNameLen is the longest name, in bytes. A name may hold any text.
+	MaxNameLen = 1024
+)
+
+// Generator mints IDs from one Redis deployment. It is safe for concurrent use,
+// and faster the more callers share it, so keep one for the life of the process.
+//
+// Use [Generator.Next] unless a round trip is too slow; then use a [Buffer].
+// For 1, 2, 3 use a [Sequence].
+type Generator struct {
+	// Fixed once open.
+	settings
+	layout    keys.Layout
+	mintArgs  []any // ARGV[3] to ARGV[5]
+	transport transport.Transport
+	scope     *flight.Scope
+
+	lanes    sync.Map     // state hash → *lane
+	counters sync.Map     // name → *counter
+	clock    atomic.Int64 // the server's Unix time at its last reply
+	tally    tally
+
+	calls     sync.RWMutex // read-locked by each call; locked for good by Close
+	closing   chan struct{}
+	closeOnce sync.Once
+}
+
+// Open connects to Redis and checks that it can mint there. The URL is a bare
+// host:port or one of these, where rediss in place of redis turns on TLS:
+//
+//	redis://user:password@host:6379/0
+//	unix://user:password@/path/to/redis.sock?db=0
+//	redis+sentinel://user:password@h1:26379/0?addr=h2:26379&master_name=main
+//	redis+cluster://user:password@h1:7000?addr=h2:7000
+//
+// Sentinel's own credentials are the parameters sentinel_username and
+// sentinel_password. On a server that redisid has not used before, Open waits up
+// to a second. The context covers only Open itself.
+func Open(ctx context.Context, url string, opts ...Option) (*Generator, error) {
+	return open(ctx, opts, func(g *Generator) (transport.Transport, error) {
+		t, err := transport.Open(g.scope, url, g.tls)
+		if err != nil {
+			return nil, fmt.Errorf("%w Redis URL: %w", ErrInvalid, err)
+		}
+		return t, nil
+	})
+}
+
+// New is like [Open], on a pool that stays the caller's. Give the pool a MaxIdle
+// of at least 16: with redigo's default of 0, every round trip dials.
+func New(ctx context.Context, pool *redis.Pool, opts ...Option) (*Generator, error) {
+	return open(ctx, opts, func(g *Generator) (transport.Transport, error) {
+		if pool == nil || (pool.Dial == nil && pool.DialContext == nil) || g.tls != nil {
+			return nil, fmt.Errorf("%w pool: want one with a Dial or DialContext, and set TLS there, not with WithTLS", ErrInvalid)
+		}
+		return transport.Pool(g.scope, pool), nil
+	})
+}
+
+// Client lends redisid another library's Redis client: see [Borrow].
+type Client struct {
+	// Do sends one command, whose name is args[0], and returns the reply as int64,
+	// string or []byte, or []any of those. On Cluster it must go to the node that
+	// owns key, or to any node if key is empty. Do is called concurrently.
+	Do func(ctx context.Context, key string, args []string) (any, error)
+	// Cluster says that the client talks to a Redis Cluster.
+	Cluster bool
+}
+
+// Borrow is like [Open], through a client that stays the caller's, such as
+// go-redis or rueidis.
+func Borrow(ctx context.Context, client Client, opts ...Option) (*Generator, error) {
+	return open(ctx, opts, func(g *Generator) (transport.Transport, error) {
+		if client.Do == nil || g.tls != nil {
+			return nil, fmt.Errorf("%w client: want one with a Do, and set TLS there, not with WithTLS", ErrInvalid)
+		}
+		return transport.Client(g.scope, client.Cluster, client.Do), nil
+	})
+}
+
+func open(ctx context.Context, opts []Option, connect func(*Generator) (transport.Transport, error)) (*Generator, error) {
+	s, err := newSettings(opts)
+	if err != nil {
+		return nil, err
+	}
+	g := &Generator{
+		settings: s,
+		mintArgs: []any{s.epoch.String(), s.epoch.unix(), int64(s.retention / time.Second)},
+		// A caller may wait out one attempt, then its own, within the timeout.
+		scope:   flight.NewScope(s.timeout / 5 * 2),
+		closing: make(chan struct{}),
+	}
+	if g.transport, err = connect(g); err != nil {
+		return nil, err
+	}
+	g.layout = keys.Layout{Prefix: s.prefix, Tagged: g.transport.Tagged()}
+	if err := g.greet(ctx); err != nil {
+		return nil, errors.Join(err, g.Close())
+	}
+	return g, nil
+}
+
+// greet runs the script with no names. That loads it, checks the server, learns
+// the date and waits out a new state hash's first second.
+func (g *Generator) greet(ctx context.Context) error {
+	if _, ok := ctx.Deadline(); !ok {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, g.timeout+time.Second)
+		defer cancel()
+	}
+	l := g.lane(g.layout.Shared())
+	return g.run(ctx, func(ctx context.Context) error {
+		call, err := l.flights.Ride(ctx, func(*mintCall) bool { return true })
+		switch {
+		case errors.As(err, new(transport.Unreachable)):
+			return fmt.Errorf("%w: %w: check the address, and that Redis is running", ErrUnavailable, err)
+		case err == nil && call.wait.pause > 0:
+			return call.wait
+		}
+		return err
+	})
+}
+
+// Next returns a new ID of name, in one round trip that concurrent callers share.
+// It is greater than every ID that Next had returned, on any host, when the call
+// began. Passing failures are retried until the context's deadline.
+func (g *Generator) Next(ctx context.Context, name string) (ID, error) {
+	return g.next(ctx, name, 1)
+}
+
+// NextN is like [Generator.Next] for n consecutive IDs, from 1 to [MaxN].
+func (g *Generator) NextN(ctx context.Context, name string, n int) ([]ID, error) {
+	if n < 1 || n > MaxN {
+		return nil, fmt.Errorf("%w number of IDs %d: want 1 to %d", ErrInvalid, n, MaxN)
+	}
+	first, err := g.next(ctx, name, int64(n))
+	if err != nil {
+		return nil, err
+	}
+	ids := make([]ID, n)
+	for i := range ids {
+		ids[i] = first + ID(i)
+	}
+	return ids, nil
+}
+
+func (g *Generator) next(ctx context.Context, name string, n int64) (first ID, err error) {
+	c, err := g.counter(name)
+	if err != nil {
+		return 0, err
+	}
+	err = g.run(ctx, func(ctx context.Context) (err error) {
+		first, err = c.reserve(ctx, n)
+		return err
+	})
+	return first, err
+}
+
+// Epoch returns the epoch of the Generator's IDs.
+func (g *Generator) Epoch() Epoch { return g.epoch }
+
+// Close waits for calls in flight, then ends the Generator's goroutines, handles
+// and own connections. Later calls fail with [ErrClosed], as do those that are
+// waiting for Redis to come back. A borrowed pool or client stays open.
+func (g *Generator) Close() error {
+	g.closeOnce.Do(func() {
+		close(g.closing)
+		g.calls.Lock()
+		g.scope.Close()
+		g.transport.Close()
+	})
+	return nil
+}
+
+func checkName(name string) error {
+	if name == "" || len(name) > MaxNameLen {
+		return fmt.Errorf("%w name %.40q: want 1 to %d bytes, not %d", ErrInvalid, name, MaxNameLen, len(name))
+	}
+	return nil
+}

@@ -1,0 +1,171 @@
+// Package flight lets concurrent callers share round trips.
+//
+//  1. Nobody boards a flight that has left, so a reply is never older than the
+//     call that receives it.
+//  2. Only a caller alone in a flight can cancel it.
+//  3. While a flight is queued, someone is flying who will send or fail it.
+//  4. No timer holds a flight back while the server answers.
+package flight
+
+import (
+	"context"
+	"runtime"
+	"sync"
+	"time"
+)
+
+const (
+	// MaxOverlap is the most flights that one Group has in the air.
+	MaxOverlap = 16
+	// spacing is the closest that flights are worth sending. On a link that fast,
+	// overlap only makes flights smaller.
+	spacing = 75 * time.Microsecond
+	// rest limits how often a server that keeps failing is asked.
+	rest = 10 * time.Millisecond
+)
+
+// Group gathers callers into flights, each carrying a load of type L.
+type Group[L any] struct {
+	scope *Scope
+	send  func(context.Context, *L) error
+
+	mu       sync.Mutex
+	queue    []*flight[L]  // not yet sent; callers board the last
+	flying   int           // goroutines sending or about to
+	fastest  time.Duration // the best round trip since the last failure
+	failures int           // in a row
+	warm     bool          // the last flight landed, so a connection is likely ready
+}
+
+type flight[L any] struct {
+	riders int // guarded by Group.mu
+
+	// Written by boarders under Group.mu, then by the sender until done closes.
+	load L
+	err  error
+	done chan struct{}
+}
+
+// NewGroup returns a Group that sends each load with send. An error from send
+// is taken to concern the server, so it also fails the flights that are queued.
+func NewGroup[L any](scope *Scope, send func(context.Context, *L) error) *Group[L] {
+	return &Group[L]{scope: scope, send: send}
+}
+
+// Ride adds the caller to the next flight and returns its load once sent. board
+// runs under the Group's lock and reports whether there was room, which there
+// must be in an empty load.
+func (g *Group[L]) Ride(ctx context.Context, board func(*L) bool) (*L, error) {
+	g.mu.Lock()
+	var f *flight[L]
+	if last := len(g.queue) - 1; last >= 0 && board(&g.queue[last].load) {
+		f = g.queue[last]
+	} else {
+		f = new(flight[L])
+		board(&f.load)
+		if g.flying < g.window() {
+			g.flying++
+			// A cold flight must dial, which should outlive an impatient caller.
+			if g.warm && last < 0 {
+				g.mu.Unlock()
+				defer g.handOver()
+				return &f.load, g.fly(ctx, f)
+			}
+			g.scope.Go(g.drain)
+		}
+		f.done = make(chan struct{})
+		g.queue = append(g.queue, f)
+	}
+	f.riders++
+	g.mu.Unlock()
+
+	select {
+	case <-f.done:
+		return &f.load, f.err
+	case <-ctx.Done():
+		g.mu.Lock()
+		f.riders--
+		g.mu.Unlock()
+		return nil, context.Cause(ctx)
+	}
+}
+
+// window is how many flights may be in the air. On a slow link, overlap spares
+// a caller who just missed a flight from waiting two round trips.
+func (g *Group[L]) window() int {
+	return min(max(int(g.fastest/spacing), 1), MaxOverlap)
+}
+
+// handOver frees a lone caller's place, or passes it on to serve the queue.
+func (g *Group[L]) handOver() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if len(g.queue) > 0 {
+		g.scope.Go(g.drain)
+	} else {
+		g.flying--
+	}
+}
+
+// drain sends queued flights until there are none.
+func (g *Group[L]) drain(ctx context.Context) {
+	for {
+		f := g.next(ctx)
+		if f == nil {
+			return
+		}
+		f.err = g.fly(ctx, f)
+		close(f.done)
+		// Callers who come straight back then share the next flight.
+		runtime.Gosched()
+	}
+}
+
+// next takes the oldest flight that anyone still waits for, or gives up its place.
+func (g *Group[L]) next(ctx context.Context) *flight[L] {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.failures > 1 {
+		g.mu.Unlock()
+		Sleep(ctx, rest)
+		g.mu.Lock()
+	}
+	for len(g.queue) > 0 && g.flying <= g.window() {
+		f := g.queue[0]
+		g.queue[0], g.queue = nil, g.queue[1:]
+		if f.riders > 0 {
+			return f
+		}
+	}
+	g.flying--
+	return nil
+}
+
+func (g *Group[L]) fly(ctx context.Context, f *flight[L]) error {
+	attempt, cancel := g.scope.Attempt(ctx)
+	defer cancel()
+	start := time.Now()
+	err := g.send(attempt, &f.load)
+	took := time.Since(start)
+
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.warm = err == nil
+	switch {
+	case err == nil:
+		if g.fastest == 0 || took < g.fastest {
+			g.fastest = took
+		}
+		g.failures = 0
+	case ctx.Err() == nil:
+		g.fastest = 0
+		g.failures++
+		// Otherwise each queued flight would wait out a timeout of its own.
+		for _, queued := range g.queue {
+			queued.err = err
+			close(queued.done)
+		}
+		g.queue = nil
+	}
+	return err
+}

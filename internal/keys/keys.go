@@ -1,0 +1,115 @@
+// Package keys names everything that redisid stores.
+//
+// No two names can meet: a day key ends in its date, and every other key ends
+// in a word. A name's field holds a colon, and no other field does.
+package keys
+
+import (
+	"net/url"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/mna/redisc"
+)
+
+const (
+	// DefaultPrefix is the prefix of the Java recipe's keys.
+	DefaultPrefix = "icr"
+	// SequencePrefix starts the key of a sequence's counter.
+	SequencePrefix = "ids_"
+)
+
+// Layout is how one Generator spells its keys.
+type Layout struct {
+	Prefix string // has no braces
+	Tagged bool   // keys that a script uses together must share a hash tag
+}
+
+// Name is where one name's data lives.
+type Name struct {
+	State string // the state hash
+	Field string // the name's field in it
+	// Unwrapped is the name without the hash tag that Cluster needs, as a Java
+	// host would spell it. It is empty where the two do not differ.
+	Unwrapped string
+
+	beforeDate, afterDate string
+}
+
+// Shared returns the state hash of all names, or "" if each tag has its own.
+func (l Layout) Shared() string {
+	if l.Tagged {
+		return ""
+	}
+	return l.State("")
+}
+
+// State returns the state hash of the names with the given hash tag.
+func (l Layout) State(tag string) string {
+	if !l.Tagged {
+		return l.Prefix + ":state"
+	}
+	return l.Prefix + ":{" + tag + "}:state"
+}
+
+// Name returns the keys of name.
+func (l Layout) Name(name string) Name {
+	var n Name
+	kind, tag := "name:", hashTag(name)
+	switch {
+	case !l.Tagged:
+	case tag == "":
+		n.Unwrapped, tag = name, name
+		if strings.Contains(name, "}") {
+			// Any text with a tag is someone's name, so the mark goes outside it.
+			kind, tag, n.afterDate = "escaped:", url.QueryEscape(name), ":escaped"
+		}
+		name = "{" + tag + "}"
+	case name == "{"+tag+"}":
+		n.Unwrapped = tag
+	}
+	n.State, n.Field, n.beforeDate = l.State(tag), kind+name, l.Prefix+":"+name+":"
+	return n
+}
+
+// Day returns the key that counts the name's IDs on the date that t shows.
+func (n Name) Day(t time.Time) string {
+	return n.beforeDate + t.Format("2006:01:02") + n.afterDate
+}
+
+// Sequence returns a sequence's counter and its state hash. Neither depends on
+// the prefix: all who share a counter must share its state.
+func (l Layout) Sequence(name string) (counter, state string) {
+	counter = SequencePrefix + name
+	if !l.Tagged {
+		return counter, "ids:" + name + ":seq"
+	}
+	return counter, "ids:{" + TagForSlot(redisc.Slot(counter)) + "}:" + name + ":seq"
+}
+
+// TagForSlot returns the lowest number that, as a hash tag, falls in slot.
+func TagForSlot(slot int) string {
+	return strconv.Itoa(int(slotTags()[slot]))
+}
+
+var slotTags = sync.OnceValue(func() *[redisc.HashSlots]int32 {
+	var tags [redisc.HashSlots]int32
+	for n, missing := 1, len(tags); missing > 0; n++ {
+		if slot := redisc.Slot(strconv.Itoa(n)); tags[slot] == 0 {
+			tags[slot] = int32(n)
+			missing--
+		}
+	}
+	return &tags
+})
+
+// hashTag returns the part of name that Cluster would hash, if there is one.
+func hashTag(name string) string {
+	_, rest, _ := strings.Cut(name, "{")
+	if tag, _, closed := strings.Cut(rest, "}"); closed {
+		return tag
+	}
+	return ""
+}

@@ -1,0 +1,79 @@
+package redistest
+
+import (
+	_ "embed" // for go:embed
+	"encoding/binary"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/gomodule/redigo/redis"
+	"github.com/stretchr/testify/require"
+)
+
+//go:embed shim/clock.c
+var clockSource string
+
+var clockLibrary struct {
+	sync.Mutex
+	built []byte
+}
+
+// StartAt is Start for a server whose clock reads at, and can be moved.
+func StartAt(t T, at time.Time, args ...string) *Server {
+	t.Helper()
+	s := newServer(t, args)
+	if runtime.GOOS != "linux" {
+		t.Skip("moving a server's clock needs Linux")
+	}
+	library := filepath.Join(s.Dir, "clock.so")
+	writeClockLibrary(t, library)
+	s.env = []string{"LD_PRELOAD=" + library, "CLOCK_SHIFT=" + filepath.Join(s.Dir, "shift")}
+	s.SetClock(at)
+	return s.start()
+}
+
+func writeClockLibrary(t T, path string) {
+	t.Helper()
+	clockLibrary.Lock()
+	defer clockLibrary.Unlock()
+	if clockLibrary.built != nil {
+		require.NoError(t, os.WriteFile(path, clockLibrary.built, 0o700))
+		return
+	}
+	cc := exec.Command(need(t, "cc"), "-shared", "-fPIC", "-o", path, "-x", "c", "-")
+	cc.Stdin = strings.NewReader(clockSource)
+	out, err := cc.CombinedOutput()
+	require.NoError(t, err, "%s", out)
+	clockLibrary.built, err = os.ReadFile(path)
+	require.NoError(t, err)
+}
+
+// SetClock makes the clock of a server from StartAt read at, and run on from there.
+func (s *Server) SetClock(at time.Time) {
+	s.t.Helper()
+	s.StepClock(time.Until(at) - s.shift)
+}
+
+// StepClock moves the clock of a server from StartAt.
+func (s *Server) StepClock(by time.Duration) {
+	s.t.Helper()
+	s.shift += by
+	f, err := os.OpenFile(filepath.Join(s.Dir, "shift"), os.O_WRONLY|os.O_CREATE, 0o600)
+	require.NoError(s.t, err)
+	defer f.Close()
+	require.NoError(s.t, binary.Write(f, binary.NativeEndian, s.shift.Microseconds()))
+	time.Sleep(2 * time.Millisecond) // Valkey looks at the wall clock once a millisecond
+}
+
+// Now reads the server's clock.
+func (s *Server) Now() time.Time {
+	s.t.Helper()
+	clock, err := redis.Int64s(s.Do("TIME"), nil)
+	require.NoError(s.t, err)
+	return time.Unix(clock[0], clock[1]*1000).UTC()
+}

@@ -1,0 +1,98 @@
+package transport
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"strings"
+
+	"github.com/gomodule/redigo/redis"
+)
+
+// dialer holds what a connection needs, apart from its address.
+type dialer struct {
+	network        string
+	tls            *tls.Config
+	user, password string
+	db             int
+}
+
+// conn is a connection that we dialled, and so can interrupt.
+type conn struct {
+	redis.Conn
+	abort func() // closes the socket, from any goroutine
+}
+
+func (d dialer) dial(ctx context.Context, addr string) (*conn, error) {
+	var socket net.Conn
+	connect := func(ctx context.Context, network, addr string) (c net.Conn, err error) {
+		if d.tls == nil {
+			socket, err = new(net.Dialer).DialContext(ctx, network, addr)
+			return socket, err
+		}
+		// redigo's own handshake ignores the context.
+		if c, err = (&tls.Dialer{Config: d.tls}).DialContext(ctx, network, addr); err == nil {
+			socket = c.(*tls.Conn).NetConn()
+		}
+		return c, err
+	}
+	c, err := redis.DialContext(ctx, d.network, addr, redis.DialContextFunc(connect),
+		redis.DialUsername(d.user), redis.DialPassword(d.password), redis.DialDatabase(d.db))
+	if err != nil {
+		return nil, d.withoutPassword(markDialError(err))
+	}
+	return &conn{Conn: c, abort: func() { _ = socket.Close() }}, nil
+}
+
+// withoutPassword hides a reply that echoes AUTH, as a server without that
+// command gives.
+func (d dialer) withoutPassword(err error) error {
+	if d.password != "" && strings.Contains(err.Error(), "unknown command") {
+		return redis.Error("ERR the server does not know AUTH or SELECT")
+	}
+	return err
+}
+
+func markDialError(err error) error {
+	var (
+		certificate *tls.CertificateVerificationError
+		notTLS      tls.RecordHeaderError
+		op          *net.OpError
+	)
+	switch {
+	case errors.As(err, &certificate), errors.As(err, &notTLS):
+		return Misconfigured{fmt.Errorf("%w: check the URL's scheme and the TLS settings", err)}
+	case errors.As(err, &op) && op.Op == "dial":
+		return Unreachable{err}
+	}
+	return err
+}
+
+// exchange sends the requests in one write and fills in their replies. After an
+// error the connection is closed.
+func (c *conn) exchange(ctx context.Context, requests []request) (err error) {
+	stop := context.AfterFunc(ctx, c.abort)
+	defer func() {
+		if !stop() {
+			err = context.Cause(ctx)
+		}
+		if err != nil {
+			c.abort()
+		}
+	}()
+	for _, r := range requests {
+		_ = c.Send(r.Name, r.Args...) // a failure sticks, and Flush reports it
+	}
+	if err := c.Flush(); err != nil {
+		return err
+	}
+	for i := range requests {
+		r := &requests[i]
+		if r.reply, r.err = c.Receive(); r.err != nil && c.Err() != nil {
+			return r.err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,129 @@
+package transport
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/gomodule/redigo/redis"
+
+	"github.com/redisid/redisid/internal/flight"
+)
+
+const (
+	// headStart is how long one server may take to answer before the next is asked too.
+	headStart = 100 * time.Millisecond
+	// lookUpRest spaces the look-ups that failures call for.
+	lookUpRest = 20 * time.Millisecond
+)
+
+// discovery keeps a view of a topology fresh, by asking servers that know it.
+type discovery struct {
+	scope   *flight.Scope
+	refresh func(context.Context) error
+	every   time.Duration
+
+	watching atomic.Bool
+	doubted  chan struct{}
+	first    atomic.Uint32 // which server to ask first
+}
+
+func newDiscovery(scope *flight.Scope, every time.Duration, refresh func(context.Context) error) *discovery {
+	return &discovery{scope: scope, refresh: refresh, every: every, doubted: make(chan struct{}, 1)}
+}
+
+// start takes the first view, whose errors belong to the caller, then watches.
+func (d *discovery) start(ctx context.Context) error {
+	if d.watching.Load() {
+		return nil
+	}
+	if err := d.refresh(ctx); err != nil {
+		return err
+	}
+	if !d.watching.Swap(true) {
+		d.scope.Go(d.watch)
+	}
+	return nil
+}
+
+func (d *discovery) watch(ctx context.Context) {
+	for flight.Sleep(ctx, lookUpRest) {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(d.every):
+		case <-d.doubted:
+			d.first.Add(1) // the last server asked may itself be out of date
+		}
+		attempt, cancel := d.scope.Attempt(ctx)
+		_ = d.refresh(attempt) // the old view serves until a look-up succeeds
+		cancel()
+	}
+}
+
+// observe calls for a look-up if err suggests that the view is out of date.
+func (d *discovery) observe(err error) {
+	if err == nil {
+		return
+	}
+	var reply redis.Error
+	if code := Code(err); !errors.As(err, &reply) || Demoted(err) || code == "MOVED" || code == "CLUSTERDOWN" {
+		select {
+		case d.doubted <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// ask returns the first answer to cmd that is neither an error nor nil, and who
+// gave it.
+func (d *discovery) ask(ctx context.Context, nodes []*node, cmd Command) (any, *node, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	type answer struct {
+		request
+		from int
+	}
+	answers := make(chan answer, len(nodes))
+	first := int(d.first.Load() % uint32(len(nodes)))
+	var failure error
+	for asked, failed := 0, 0; failed < len(nodes); {
+		if asked < len(nodes) {
+			from := (first + asked) % len(nodes)
+			asked++
+			d.scope.Go(func(context.Context) {
+				reply, err := nodes[from].Do(ctx, cmd)
+				answers <- answer{request{reply: reply, err: err}, from}
+			})
+		}
+		select {
+		case <-time.After(headStart):
+		case a := <-answers:
+			if a.err == nil && a.reply != nil {
+				d.first.Store(uint32(a.from))
+				return a.reply, nodes[a.from], nil
+			}
+			failed++
+			// A server that answered says more than one that is down.
+			if failure == nil || errors.As(failure, new(Unreachable)) {
+				failure = fmt.Errorf("%s: %w", nodes[a.from].addr, cmp.Or(a.err, redis.ErrNil))
+			}
+		}
+	}
+	return nil, nil, failure
+}
+
+// discovered unmarks a failure to reach a server that the user did not name:
+// another may be about to take its place.
+func discovered(err error) error {
+	if err == nil {
+		return nil
+	}
+	if down := (Unreachable{}); errors.As(err, &down) {
+		return down.error
+	}
+	return err
+}

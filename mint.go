@@ -1,0 +1,191 @@
+package redisid
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/redisid/redisid/internal/flight"
+	"github.com/redisid/redisid/internal/transport"
+)
+
+const (
+	// maxNamesPerCall keeps one call from holding Redis for a millisecond.
+	maxNamesPerCall = 256
+	// largeLead is how many seconds a name may be ahead of the clock unremarked.
+	largeLead = 10
+)
+
+// lane carries the calls of all names that share a state hash. It is the Go side
+// of scripts/mint.lua.
+type lane struct {
+	g        *Generator
+	state    string
+	flights  *flight.Group[mintCall]
+	counters sync.Map // field → *counter
+	lineage  lineage
+
+	mu     sync.Mutex // also guards what its counters remember
+	now    int64      // Unix time at its server's last reply; Cluster nodes may differ
+	minted int64      // 1 once it has
+}
+
+// mintCall is the load of one flight.
+type mintCall struct {
+	orders []order
+	wait   waitError // for those told to wait
+}
+
+func (g *Generator) lane(state string) *lane {
+	l, ok := g.lanes.Load(state)
+	if !ok {
+		fresh := &lane{g: g, state: state, now: g.clock.Load()}
+		fresh.flights = flight.NewGroup(g.scope, fresh.send)
+		l, _ = g.lanes.LoadOrStore(state, fresh)
+	}
+	return l.(*lane)
+}
+
+func (l *lane) send(ctx context.Context, call *mintCall) error {
+	err := l.mint(ctx, call, call.orders, 2)
+	code := transport.Code(err)
+	if code != "TRYAGAIN" && (code != "NOPERM" || len(call.orders) < 2) {
+		return err
+	}
+	// A migrating slot refuses a call that declares a missing key, as tomorrow's is,
+	// and an ACL refuses a call for any one key. So send each name alone, with one day.
+	for i := range call.orders {
+		if err := l.mint(ctx, call, call.orders[i:i+1], 1); err != nil {
+			call.orders[i].err = err
+		}
+	}
+	return nil
+}
+
+// mint runs the script once, declaring the given number of day keys for each order.
+func (l *lane) mint(ctx context.Context, call *mintCall, orders []order, days int) error {
+	reply, err := l.g.eval(ctx, mintScript, l.state, l.depart(orders, days))
+	var recoveries string
+	var warnings []*counter
+
+	l.mu.Lock()
+	if err == nil {
+		recoveries, warnings, err = l.read(reply, call, orders)
+	}
+	for i := range orders {
+		orders[i].counter.land(&orders[i])
+	}
+	l.mu.Unlock()
+
+	l.lineage.refused(err)
+	if transport.Code(err) == "WRONGTYPE" {
+		return fmt.Errorf("%w: %s is no hash: move it away, or use another prefix", ErrBadKey, l.state)
+	}
+	for entry := range strings.FieldsSeq(recoveries) {
+		kind, number, _ := strings.Cut(entry, ":")
+		key := l.state
+		if i, _ := strconv.Atoi(number); i > 0 && i <= len(orders) {
+			key = orders[i-1].counter.name
+		}
+		l.g.recovered(ctx, kind, key)
+	}
+	for _, c := range warnings {
+		l.g.logger.WarnContext(ctx, "redisid: a name is far ahead of the server's clock; see docs/operations.md", "name", c.name)
+	}
+	return err
+}
+
+// depart builds the script's arguments.
+func (l *lane) depart(orders []order, days int) []any {
+	keys := 1 + days*len(orders)
+	if l.state == "" {
+		keys = 0
+	}
+	args := scriptArgs(keys, 6+6*len(orders))[:2+keys]
+	if keys > 0 {
+		args[2] = l.state
+	}
+
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	today := l.g.epoch.dayOf(l.now)
+	args = append(append(l.lineage.appendArgs(args), l.g.mintArgs...), l.minted)
+	for i := range orders {
+		o, c := &orders[i], orders[i].counter
+		day, dayKeys := c.depart(o, today)
+		copy(args[3+days*i:], dayKeys[:days])
+		args = append(args, c.field, o.n, day, c.seen.second(), int64(c.seen.Sequence()), c.seenEra)
+	}
+	return args
+}
+
+// read checks a reply and settles each order. It returns the recoveries, and the
+// names newly found far ahead of the clock.
+func (l *lane) read(reply any, call *mintCall, orders []order) (recoveries string, ahead []*counter, err error) {
+	r := readReply(reply, 5+len(orders))
+	now, news, era, pause, recoveries := r.number(), r.text(), r.number(), r.number(), r.text()
+	if r.err != nil {
+		return "", nil, r.err
+	}
+	l.now = now
+	l.g.clock.Store(now)
+	l.lineage.answered(news)
+	if pause > 0 {
+		call.wait = waitError{second: now, pause: time.Duration(pause) * time.Microsecond}
+	}
+
+	var reserved int64
+	for i := range orders {
+		o, c, result := &orders[i], orders[i].counter, r.text()
+		number, err := strconv.ParseInt(result, 10, 64)
+		first := ID(number)
+		lead := l.g.epoch.unix() + first.second() - now
+		switch {
+		case err != nil:
+			o.err = l.refusal(c, result, now, call.wait)
+		case first <= o.floor || lead < 0 || int64(first.Sequence())+o.n-1 > math.MaxUint32:
+			o.err = badReply(result)
+		case !c.receive(o, first, era):
+			o.err = errAgain
+		default:
+			l.minted, reserved = 1, reserved+o.n
+			if lead > largeLead && !c.warned {
+				ahead = append(ahead, c)
+			}
+			c.warned = lead > largeLead
+		}
+	}
+	l.g.tally.ids.Add(reserved)
+	return recoveries, ahead, nil
+}
+
+// refusal explains a result that is not an ID.
+func (l *lane) refusal(c *counter, result string, now int64, wait waitError) error {
+	epoch := l.g.epoch
+	switch word, detail, _ := strings.Cut(result, " "); word {
+	case "wait":
+		return wait
+	case "day":
+		if second, err := strconv.ParseInt(detail, 10, 32); err == nil {
+			c.day = second / secondsPerDay
+			return errAgain
+		}
+	case "epoch":
+		return fmt.Errorf("%w: %q was first used with epoch %s, and this host has %s: use WithEpoch, or see docs/operations.md",
+			ErrEpochMismatch, c.name, detail, epoch)
+	case "key":
+		return fmt.Errorf("%w: %s is no counter (%s): move it away, or use another name", ErrBadKey, c.dayKeys[0], detail)
+	case "record":
+		return fmt.Errorf("%w: field %q of %s is damaged: see docs/operations.md", ErrBadKey, c.keys.Field, l.state)
+	case "early":
+		return fmt.Errorf("%w: it reads %s, before the epoch %s: set the clock, or use an earlier epoch", ErrClock, epoch.format(now), epoch)
+	case "exhausted":
+		return fmt.Errorf("%w: IDs of epoch %s end at %s, and the server's clock reads %s: check the clock",
+			ErrExhausted, epoch, epoch.format(epoch.unix()+math.MaxInt32), epoch.format(now))
+	}
+	return badReply(result)
+}

@@ -1,0 +1,118 @@
+package redisid
+
+import (
+	"crypto/tls"
+	"fmt"
+	"log/slog"
+	"strings"
+	"time"
+
+	"github.com/redisid/redisid/internal/keys"
+)
+
+// Option changes a setting of a Generator.
+type Option func(*settings) error
+
+type settings struct {
+	epoch     Epoch
+	prefix    string
+	retention time.Duration
+	timeout   time.Duration
+	tls       *tls.Config
+	logger    *slog.Logger
+}
+
+func newSettings(opts []Option) (settings, error) {
+	s := settings{
+		prefix:    keys.DefaultPrefix,
+		retention: 800 * 24 * time.Hour,
+		timeout:   5 * time.Second,
+		logger:    slog.New(slog.DiscardHandler),
+	}
+	err := apply(&s, opts)
+	return s, err
+}
+
+func apply[S any, O ~func(*S) error](s *S, opts []O) error {
+	for _, opt := range opts {
+		if opt == nil {
+			return fmt.Errorf("%w option: it is nil", ErrInvalid)
+		}
+		if err := opt(s); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// WithEpoch sets the midnight that seconds count from, and with its zone the
+// dates of the day keys: see [NewEpoch]. Every host that mints a name must use
+// the same. The default is 2022-01-01 00:00 UTC.
+func WithEpoch(midnight time.Time) Option {
+	return func(s *settings) (err error) {
+		s.epoch, err = NewEpoch(midnight)
+		return err
+	}
+}
+
+// WithPrefix replaces "icr" at the start of day keys and of the state hash. One
+// name under two prefixes is two names, whose IDs may be equal. A sequence's key
+// is ids_NAME under any prefix.
+func WithPrefix(prefix string) Option {
+	return func(s *settings) error {
+		s.prefix = strings.TrimSuffix(prefix, ":")
+		if s.prefix == "" || len(s.prefix) > MaxNameLen || strings.ContainsAny(prefix, "{}") || strings.HasPrefix(prefix, keys.SequencePrefix) {
+			return fmt.Errorf("%w prefix %.40q: want 1 to %d bytes, without braces and not starting with %s", ErrInvalid, prefix, MaxNameLen, keys.SequencePrefix)
+		}
+		return nil
+	}
+}
+
+// WithRetention sets how long a day's key, and so its count, outlives the day.
+// Zero sets no TTL. A TTL is never shortened. The default is 800 days.
+func WithRetention(d time.Duration) Option {
+	return func(s *settings) error {
+		if d != 0 && d < time.Second {
+			return fmt.Errorf("%w retention %v: want a second or more, or 0 for no TTL", ErrInvalid, d)
+		}
+		s.retention = d
+		return nil
+	}
+}
+
+// WithTimeout sets how long a call may take if its context has no deadline. One
+// attempt gets two fifths of it, deadline or not; then the connection is dropped
+// and the primary looked up again. The default is 5 seconds.
+func WithTimeout(d time.Duration) Option {
+	return func(s *settings) error {
+		if d < time.Millisecond {
+			return fmt.Errorf("%w timeout %v: want a millisecond or more", ErrInvalid, d)
+		}
+		s.timeout = d
+		return nil
+	}
+}
+
+// WithTLS makes [Open] use TLS with config, whatever the URL's scheme. Without
+// it, rediss:// URLs trust the system's roots.
+func WithTLS(config *tls.Config) Option {
+	return func(s *settings) error {
+		if config == nil {
+			return fmt.Errorf("%w TLS config: it is nil", ErrInvalid)
+		}
+		s.tls = config.Clone()
+		return nil
+	}
+}
+
+// WithLogger sets a logger to warn of each recovery, and of a name that is far
+// ahead of the server's clock. By default nothing is logged.
+func WithLogger(logger *slog.Logger) Option {
+	return func(s *settings) error {
+		if logger == nil {
+			return fmt.Errorf("%w logger: it is nil", ErrInvalid)
+		}
+		s.logger = logger
+		return nil
+	}
+}

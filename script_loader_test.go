@@ -1,0 +1,79 @@
+package redisid_test
+
+import (
+	"testing"
+
+	"github.com/gomodule/redigo/redis"
+	"github.com/rafaeljusto/redigomock/v3"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/redisid/redisid"
+)
+
+// mintReply is the script's reply at noon.
+func mintReply(results ...any) []any {
+	return append([]any{noon.Unix(), []byte(""), int64(0), int64(0), []byte("")}, results...)
+}
+
+func mocked(t *testing.T, conn *redigomock.Conn) *redisid.Generator {
+	return keep(t)(redisid.New(ctx, &redis.Pool{MaxIdle: 1, Dial: func() (redis.Conn, error) { return conn, nil }}))
+}
+
+func TestSourceIsSentOnlyAfterNoScript(t *testing.T) {
+	t.Parallel()
+	want := utc.MinID(noon) + 1
+	conn := redigomock.NewConn()
+	bySHA := conn.GenericCommand("EVALSHA").
+		ExpectError(redis.Error("NOSCRIPT No matching script. Please use EVAL.")).Expect(mintReply([]byte(want.String())))
+	bySource := conn.GenericCommand("EVAL").Expect(mintReply())
+
+	assert.Equal(t, want, next(t, mocked(t, conn), "order"))
+	assert.Equal(t, 2, conn.Stats(bySHA))
+	assert.Equal(t, 1, conn.Stats(bySource))
+}
+
+func TestMalformedReplies(t *testing.T) {
+	t.Parallel()
+	good := utc.MinID(noon) + 10
+	for what, reply := range map[string]any{
+		"nil":             nil,
+		"a status":        "OK",
+		"too short":       mintReply(),
+		"too long":        mintReply("1", "2"),
+		"a bad header":    []any{"noon", "", int64(0), int64(0), "", (good + 5).String()},
+		"a rounded ID":    mintReply("1.2704e+18"),
+		"an integer":      mintReply(int64(good + 5)),
+		"a negative ID":   mintReply("-5"),
+		"a repeat":        mintReply(good.String()),
+		"a carry":         mintReply((utc.MinID(noon) + 1<<32 - 1).String()),
+		"an unknown word": mintReply("day off"),
+	} {
+		conn := redigomock.NewConn()
+		conn.GenericCommand("EVALSHA").Expect(mintReply()).Expect(mintReply(good.String())).Expect(reply)
+		g := mocked(t, conn)
+		require.Equal(t, good, next(t, g, "order"))
+		_, err := g.NextN(ctx, "order", 2)
+		assert.ErrorIs(t, err, redisid.ErrBadReply, what)
+	}
+}
+
+func TestPassingErrorsAreRetried(t *testing.T) {
+	t.Parallel()
+	conn := redigomock.NewConn()
+	call := conn.GenericCommand("EVALSHA").Expect(mintReply())
+	for _, text := range []string{
+		"LOADING Redis is loading the dataset in memory",
+		"BUSY Redis is busy running a script.",
+		"MASTERDOWN Link with MASTER is down",
+		"CLUSTERDOWN The cluster is down",
+		"ERR max number of clients reached",
+		"ERR Error running script (call to f_1): @user_script:9: @user_script: 9: -READONLY You can't write against a read only replica.",
+	} {
+		call.ExpectError(redis.Error(text))
+	}
+	call.Expect(mintReply((utc.MinID(noon) + 1).String()))
+	g := mocked(t, conn)
+	next(t, g, "order")
+	assert.EqualValues(t, 6, g.Stats().Retries)
+}
