@@ -7,6 +7,13 @@ var (
 	serverLua string
 	//go:embed scripts/mint.lua
 	mintLua string
+	//go:embed scripts/sequence.lua
+	sequenceLua string
+	//go:embed scripts/count.lua
+	countLua string
 )
 
-var mintScript = newScript(serverLua + mintLua)
+var (
+	mintScript     = newScript(serverLua + mintLua)
+	sequenceScript = newScript(serverLua + sequenceLua)
+)

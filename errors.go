@@ -38,6 +38,14 @@ var (
 	ErrUnwrappedKey error = sentinel("the name has a second counter")
 	// ErrExhausted means that the next ID or value would not fit an int64.
 	ErrExhausted error = sentinel("out of range")
+	// ErrNoSequence means that a sequence was never created, or that Redis lost it.
+	ErrNoSequence error = sentinel("no such sequence")
+	// ErrSequenceExists is a second [Generator.CreateSequence].
+	ErrSequenceExists error = sentinel("the sequence exists")
+	// ErrSequenceBehind means that a sequence's counter is below values already reserved.
+	ErrSequenceBehind error = sentinel("the sequence has gone back")
+	// ErrBadToken is a token that [Tokens.Encode] did not make.
+	ErrBadToken error = sentinel("bad token")
 )
 
 // sentinel is the type of the errors above, which tells them from a transport's.

@@ -37,6 +37,7 @@ type Generator struct {
 
 	lanes    sync.Map     // state hash → *lane
 	counters sync.Map     // name → *counter
+	handles  sync.Map     // handleKey → *handle
 	clock    atomic.Int64 // the server's Unix time at its last reply
 	tally    tally
 
@@ -187,6 +188,9 @@ func (g *Generator) Close() error {
 		close(g.closing)
 		g.calls.Lock()
 		g.scope.Close()
+		for _, h := range g.handles.Range {
+			h.(*handle).blocks.Close()
+		}
 		g.transport.Close()
 	})
 	return nil

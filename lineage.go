@@ -1,6 +1,7 @@
 package redisid
 
 import (
+	"cmp"
 	"strings"
 	"sync"
 	"time"
@@ -16,8 +17,8 @@ const shunLimit = 2 * time.Second
 // the Go side of scripts/server.lua.
 type lineage struct {
 	mu           sync.Mutex
-	server       string
-	replaced     string
+	server       any // strings, boxed once
+	replaced     any
 	shunnedSince time.Time
 }
 
@@ -25,7 +26,7 @@ type lineage struct {
 func (l *lineage) appendArgs(args []any) []any {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return append(args, l.server, l.replaced)
+	return append(args, cmp.Or(l.server, ""), cmp.Or(l.replaced, ""))
 }
 
 // answered takes in a reply's news.
@@ -34,9 +35,9 @@ func (l *lineage) answered(news string) {
 	defer l.mu.Unlock()
 	l.shunnedSince = time.Time{}
 	if server, predecessor, ok := strings.Cut(news, " "); ok {
-		l.server = server
+		l.server = strings.Clone(server)
 		if strings.Trim(predecessor, "0") != "" {
-			l.replaced = predecessor
+			l.replaced = strings.Clone(predecessor)
 		}
 	}
 }

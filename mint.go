@@ -52,8 +52,7 @@ func (g *Generator) lane(state string) *lane {
 
 func (l *lane) send(ctx context.Context, call *mintCall) error {
 	err := l.mint(ctx, call, call.orders, 2)
-	code := transport.Code(err)
-	if code != "TRYAGAIN" && (code != "NOPERM" || len(call.orders) < 2) {
+	if code := transport.Code(err); (code != "TRYAGAIN" && code != "NOPERM") || len(call.orders) == 0 {
 		return err
 	}
 	// A migrating slot refuses a call that declares a missing key, as tomorrow's is,
@@ -105,7 +104,7 @@ func (l *lane) depart(orders []order, days int) []any {
 	if l.state == "" {
 		keys = 0
 	}
-	args := scriptArgs(keys, 6+6*len(orders))[:2+keys]
+	args := scriptArgs(keys, 6+3*len(orders))[:2+keys]
 	if keys > 0 {
 		args[2] = l.state
 	}
@@ -115,10 +114,17 @@ func (l *lane) depart(orders []order, days int) []any {
 	today := l.g.epoch.dayOf(l.now)
 	args = append(append(l.lineage.appendArgs(args), l.g.mintArgs...), l.minted)
 	for i := range orders {
+		args = append(args, orders[i].counter.field)
+	}
+	for i := range orders {
 		o, c := &orders[i], orders[i].counter
 		day, dayKeys := c.depart(o, today)
 		copy(args[3+days*i:], dayKeys[:days])
-		args = append(args, c.field, o.n, day, c.seen.second(), int64(c.seen.Sequence()), c.seenEra)
+		seen := make([]byte, 0, 64)
+		for _, number := range [...]int64{day, c.seenEra, c.seen.second(), int64(c.seen.Sequence())} {
+			seen = append(strconv.AppendInt(seen, number, 10), ' ')
+		}
+		args = append(args, o.n, string(seen[:len(seen)-1]))
 	}
 	return args
 }

@@ -7,7 +7,7 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/redisid/redisid/internal/flight"
+	"github.com/redisid/redisid/internal/transport"
 )
 
 const (
@@ -38,14 +38,11 @@ func (g *Generator) run(ctx context.Context, attempt func(context.Context) error
 	}
 	defer g.calls.RUnlock()
 	start := time.Since(origin)
-	err := ctx.Err()
+	err := attempt(ctx)
 	if err == nil {
-		if err = attempt(ctx); err == nil {
-			return nil
-		}
-		err = g.retry(ctx, origin.Add(start+g.timeout), err, attempt)
+		return nil
 	}
-	if err != nil {
+	if err = g.retry(ctx, origin.Add(start+g.timeout), err, attempt); err != nil {
 		g.tally.errors.Add(1)
 	}
 	return err
@@ -104,7 +101,7 @@ func outOfTime(ctx context.Context, cause error) error {
 		if errors.Is(ctx.Err(), context.Canceled) {
 			return ctx.Err()
 		}
-		cause = flight.ErrTimeout
+		cause = transport.ErrTimeout
 	}
 	return fmt.Errorf("%w: %w (%w)", ErrUnavailable, cause, ctx.Err())
 }

@@ -5,6 +5,8 @@ import (
 	"crypto/sha1"
 	"encoding/hex"
 	"fmt"
+	"strconv"
+	"strings"
 
 	"github.com/gomodule/redigo/redis"
 
@@ -42,30 +44,33 @@ func (g *Generator) send(ctx context.Context, cmd transport.Command) (any, error
 	return g.transport.Do(ctx, cmd)
 }
 
-// replyReader checks a script's array reply while reading it from left to right.
+// replyReader checks a script's reply while reading it, a line at a time. Scripts
+// answer with one text, which costs Redis and every client less than an array.
 type replyReader struct {
-	rest []any
+	rest string
 	err  error // the first mismatch
 }
 
-func readReply(reply any, length int) replyReader {
-	values, err := redis.Values(reply, nil)
-	if err != nil || len(values) != length {
-		return replyReader{rest: make([]any, length), err: badReply(reply)}
+func readReply(reply any, lines int) replyReader {
+	text, err := redis.String(reply, nil)
+	if err != nil || strings.Count(text, "\n") != lines-1 {
+		return replyReader{err: badReply(reply)}
 	}
-	return replyReader{rest: values}
+	return replyReader{rest: text}
 }
 
-func (r *replyReader) number() int64 { return readValue(r, redis.Int64) }
-func (r *replyReader) text() string  { return readValue(r, redis.String) }
+func (r *replyReader) text() (line string) {
+	line, r.rest, _ = strings.Cut(r.rest, "\n")
+	return line
+}
 
-func readValue[T any](r *replyReader, convert func(any, error) (T, error)) T {
-	value, err := convert(r.rest[0], nil)
+func (r *replyReader) number() int64 {
+	line := r.text()
+	n, err := strconv.ParseInt(line, 10, 64)
 	if err != nil && r.err == nil {
-		r.err = badReply(r.rest[0])
+		r.err = badReply(line)
 	}
-	r.rest = r.rest[1:]
-	return value
+	return n
 }
 
 func badReply(reply any) error {

@@ -1,6 +1,8 @@
 package redisid_test
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/gomodule/redigo/redis"
@@ -12,8 +14,8 @@ import (
 )
 
 // mintReply is the script's reply at noon.
-func mintReply(results ...any) []any {
-	return append([]any{noon.Unix(), []byte(""), int64(0), int64(0), []byte("")}, results...)
+func mintReply(results ...string) []byte {
+	return []byte(strings.Join(append([]string{fmt.Sprint(noon.Unix()), "", "0", "0", ""}, results...), "\n"))
 }
 
 func mocked(t *testing.T, conn *redigomock.Conn) *redisid.Generator {
@@ -25,7 +27,7 @@ func TestSourceIsSentOnlyAfterNoScript(t *testing.T) {
 	want := utc.MinID(noon) + 1
 	conn := redigomock.NewConn()
 	bySHA := conn.GenericCommand("EVALSHA").
-		ExpectError(redis.Error("NOSCRIPT No matching script. Please use EVAL.")).Expect(mintReply([]byte(want.String())))
+		ExpectError(redis.Error("NOSCRIPT No matching script. Please use EVAL.")).Expect(mintReply(want.String()))
 	bySource := conn.GenericCommand("EVAL").Expect(mintReply())
 
 	assert.Equal(t, want, next(t, mocked(t, conn), "order"))
@@ -41,9 +43,9 @@ func TestMalformedReplies(t *testing.T) {
 		"a status":        "OK",
 		"too short":       mintReply(),
 		"too long":        mintReply("1", "2"),
-		"a bad header":    []any{"noon", "", int64(0), int64(0), "", (good + 5).String()},
+		"a bad header":    "noon\n\n0\n0\n\n" + (good + 5).String(),
 		"a rounded ID":    mintReply("1.2704e+18"),
-		"an integer":      mintReply(int64(good + 5)),
+		"an integer":      int64(good + 5),
 		"a negative ID":   mintReply("-5"),
 		"a repeat":        mintReply(good.String()),
 		"a carry":         mintReply((utc.MinID(noon) + 1<<32 - 1).String()),

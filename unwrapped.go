@@ -32,8 +32,6 @@ func (c *counter) checkUnwrapped(ctx context.Context) error {
 	}
 	if (now >= due || now < due-unwrappedRecheck) && c.nextUnwrappedCheck.CompareAndSwap(due, now+unwrappedRecheck) {
 		g.scope.Go(func(ctx context.Context) {
-			ctx, cancel := g.scope.Attempt(ctx)
-			defer cancel()
 			_ = c.lookForUnwrapped(ctx) // if found, the next caller looks and is told
 		})
 	}

@@ -5,10 +5,10 @@
 --          the key of the day after
 -- ARGV[3]  the epoch as text         ARGV[5]  retention in seconds, 0 for no TTL
 -- ARGV[4]  the epoch in Unix time    ARGV[6]  '1' if the caller has minted before
--- ARGV[7…] for each name: its field in the hash, how many IDs, its first day,
---          and the second, low bits and era of the highest ID the caller has seen
+-- ARGV[7…] each name's field in the hash; then for each name how many IDs, and
+--          'DAY ERA SECOND LOW': its first day, and the highest ID the caller has seen
 --
--- Reply    {now, news, era, pause, 'RECOVERY:NAME_NUMBER …', a result for each name}
+-- Reply    lines: now, news, era, pause, 'RECOVERY:NAME_NUMBER …', a result for each name
 -- Results  the first ID in decimal, or
 --          'day SECOND'   no declared key fits that second: call again
 --          'wait'         call again after `pause` microseconds
@@ -16,37 +16,87 @@
 --          'key ERROR', 'record', 'early', 'exhausted'
 -- Errors   FORMAT, and those of Redis
 --
--- An ID is second * 2^32 + (count + offset) mod 2^32. It is unique because:
+-- An ID is second * 2^32 + (count + offset) mod 2^32. A name's field records its
+-- last one, as 'EPOCH SECOND OFFSET FORCED_AT COUNT'. IDs are unique because:
 --  1. In one history of the data, each ID of a name exceeds the one before.
 --  2. Histories that may share a second have offsets far apart. Each draw of an
 --     offset starts a new era.
 --  3. A second ahead of the clock is taken only under an offset, so an emptied
 --     server, which has none, need only wait out the present second.
+-- Day keys are written first, so an error part-way leaves a gap, never a repeat.
 
 local FORMAT, DAY, WRAP, APART = '1', 86400, 2 ^ 32, 2 ^ 29
-local HEADER, PER_NAME = 7, 6
+local HEAD = 7 -- fields of the hash that come before the names'
 
 if #KEYS == 0 then
-  return { now, news, 0, 0, '' }
+  return now .. '\n' .. news .. '\n0\n0\n'
 end
 
-local epochText, epoch, retention = ARGV[3], tonumber(ARGV[4]), tonumber(ARGV[5])
-local names = (#ARGV - 6) / PER_NAME
-local daysPerName = (#KEYS - 1) / math.max(names, 1)
-
-local fields = { 'format', 'server', 'born', 'latest', 'offset', 'ends', 'era' }
-for i = 1, names do
-  fields[HEADER + i] = ARGV[1 + PER_NAME * i]
-end
-local stored = redis.call('HMGET', KEYS[1], unpack(fields))
+local epochText, epoch, names = ARGV[3], ARGV[4] + 0, (#ARGV - 6) / 3
+local daysPerName = names > 0 and (#KEYS - 1) / names
+local stored = redis.call('HMGET', KEYS[1], 'format', 'server', 'born', 'latest', 'offset', 'ends', 'era',
+  unpack(ARGV, 7, 6 + names))
 if stored[1] and stored[1] ~= FORMAT then
   return redis.error_reply('FORMAT ' .. KEYS[1] .. ' has format ' .. stored[1])
 end
+local offset, ends = (stored[5] or 0) + 0, (stored[6] or 0) + 0
+local results, writes = {}, {}
 
--- In Unix time, since names may differ in epoch: the second in which this history
--- began, the highest second it has reached, and the end of its offset.
-local born, latest, ends = tonumber(stored[3]) or now, tonumber(stored[4]) or 0, tonumber(stored[6]) or 0
-local offset, era = tonumber(stored[5]) or 0, tonumber(stored[7]) or 0
+-- Records name i's last ID, and returns its first.
+local function issue(i, record, second, low)
+  local n = #writes
+  writes[n + 1], writes[n + 2] = ARGV[6 + i], record
+  -- Doubles are exact only below 2^53, so work in base 10^6: 2^32 is 4294,967296.
+  local units = second * 967296 + low
+  local rest = units % 1e6
+  return format('%d%06d', second * 4294 + (units - rest) / 1e6, rest)
+end
+
+local function reply(era, pause, recoveries)
+  if writes[1] then
+    redis.call('HSET', KEYS[1], unpack(writes))
+  end
+  return time[1] .. '\n' .. news .. '\n' .. era .. '\n' .. pause .. '\n' .. recoveries
+    .. (names > 0 and '\n' or '') .. table.concat(results, '\n')
+end
+
+---- Part 1, for speed: a name that the caller has minted in this very second, with
+---- nothing amiss since. Comparing the start of two texts is enough to know that.
+
+if stored[2] == server then
+  local second, shift = now - epoch, now < ends and stored[5] or '0'
+  local moment = format(' %d ', second)
+  local recordStart = epochText .. moment .. shift .. ' 0 '
+  local seenStart = format('%d ', (second - second % DAY) / DAY) .. stored[7] .. moment
+  shift = shift + 0
+  for i = 1, names do
+    local record, n, seen = stored[HEAD + i], ARGV[5 + names + 2 * i], ARGV[6 + names + 2 * i]
+    if record and sub(record, 1, #recordStart) == recordStart and sub(seen, 1, #seenStart) == seenStart then
+      local key, lastCount = KEYS[2 + daysPerName * (i - 1)], sub(record, #recordStart + 1) + 0
+      local lastLow = (lastCount + shift) % WRAP
+      local count = lastLow >= sub(seen, #seenStart + 1) + 0 and redis.pcall('INCRBY', key, n)
+      if type(count) == 'number' then
+        local high = lastLow + count - lastCount
+        local low = high - n + 1
+        if low > lastLow and high < WRAP then
+          results[i] = issue(i, recordStart .. format('%d', count), second, low)
+        else
+          redis.call('DECRBY', key, n)
+        end
+      end
+    end
+  end
+  if names > 0 and #writes == 2 * names then
+    return reply(stored[7], '0', '')
+  end
+end
+
+---- Part 2: every other case.
+
+-- In Unix time, like `ends`, since names may differ in epoch: the second in which
+-- this history began, and the highest second it has reached.
+local born, latest, era = tonumber(stored[3]) or now, tonumber(stored[4]) or 0, tonumber(stored[7]) or 0
+local micros, retention = tonumber(time[2]), tonumber(ARGV[5])
 local changed, recoveries, pause = false, '', 0
 
 local function recovered(kind, i)
@@ -93,26 +143,23 @@ if now > latest and not waiting then
   latest, changed = now, true
 end
 
-local writes = {}
-
 local function mint(i)
-  local arg = 1 + PER_NAME * i
-  local n, firstDay = tonumber(ARGV[arg + 1]), tonumber(ARGV[arg + 2])
-  local seenSecond, seenLow = tonumber(ARGV[arg + 3]), tonumber(ARGV[arg + 4])
+  local n = ARGV[5 + names + 2 * i]
+  local firstDay, seenEra, seenSecond, seenLow = match(ARGV[6 + names + 2 * i], '^(%S+) (%d+) (%d+) (%d+)$')
+  seenEra, seenSecond, seenLow = seenEra + 0, seenSecond + 0, seenLow + 0
 
   local lastSecond, lastLow, lastCount, forcedAt = 0, 0, 0, 0
-  if stored[HEADER + i] then
-    local itsEpoch, second, low, count, forced = match(stored[HEADER + i], '^(%S+) (%d+) (%d+) (%d+) (%d+)$')
+  if stored[HEAD + i] then
+    local itsEpoch, second, shift, forced, count = match(stored[HEAD + i], '^(%S+) (%d+) (%d+) (%d+) (%d+)$')
     if itsEpoch ~= epochText then
       return itsEpoch and 'epoch ' .. itsEpoch or 'record'
     end
-    lastSecond, lastLow, lastCount, forcedAt = tonumber(second), tonumber(low), tonumber(count), tonumber(forced)
+    lastSecond, lastLow, lastCount, forcedAt = second + 0, (count + shift) % WRAP, count + 0, forced + 0
   end
   local countedDay = lastSecond - lastSecond % DAY
 
   -- The caller has seen more than Redis holds. One draw answers a loss for all names.
   if seenSecond > lastSecond or (seenSecond == lastSecond and seenLow > lastLow) then
-    local seenEra = tonumber(ARGV[arg + 5])
     if seenEra >= era or epoch + seenSecond + 1 >= ends then
       recovered('Rollback', i)
       era = math.max(era, seenEra)
@@ -127,7 +174,7 @@ local function mint(i)
     return 'early'
   end
 
-  local second = earliest > lastSecond and earliest or lastSecond
+  local second = math.max(earliest, lastSecond)
   while second < 2 ^ 31 do
     local midnight = second - second % DAY
     local day = midnight / DAY - firstDay
@@ -136,7 +183,7 @@ local function mint(i)
     end
     local key = KEYS[2 + daysPerName * (i - 1) + day]
 
-    local count = redis.pcall('INCRBY', key, ARGV[arg + 1])
+    local count = redis.pcall('INCRBY', key, n)
     if type(count) == 'table' then
       if find(count.err, 'WRONGTYPE') or find(count.err, 'integer') or find(count.err, 'overflow') then
         return 'key ' .. count.err
@@ -144,12 +191,9 @@ local function mint(i)
       error(count.err)
     end
 
-    -- Looking at the TTL once a second is enough, unless the key is new.
-    if retention > 0 and (second ~= seenSecond or count == n) then
-      local expiry = epoch + midnight + DAY + retention
-      if redis.call('TTL', key) < expiry - now - 1 then
-        redis.call('EXPIREAT', key, format('%d', expiry))
-      end
+    local expiry = epoch + midnight + DAY + retention
+    if retention > 0 and redis.call('TTL', key) < expiry - now - 1 then
+      redis.call('EXPIREAT', key, format('%d', expiry))
     end
 
     local lost = (midnight == countedDay and lastCount or 0) - (count - n)
@@ -162,26 +206,24 @@ local function mint(i)
       end
     end
 
-    local low = (count - n + (epoch + second < ends and offset or 0)) % WRAP + 1
-    while low + n > WRAP do
+    local shift = epoch + second < ends and offset or 0
+    while (count - n + shift) % WRAP + n >= WRAP do
       recovered('CounterWrap', i)
       draw(offset, second)
-      low = (count - n + offset) % WRAP + 1
+      shift = offset
     end
 
+    local low = (count - n + shift) % WRAP + 1
     if second > lastSecond or low > lastLow then
-      writes[#writes + 1] = ARGV[arg]
-      writes[#writes + 1] = format('%s %d %d %d %d', epochText, second, low + n - 1, count, forcedAt)
       if epoch + second > latest then
         latest, changed = epoch + second, true
       end
-      -- Doubles are exact only below 2^53, so work in base 10^6: 2^32 is 4294,967296.
-      local units = second * 967296 + low
-      return format('%d%06d', second * 4294 + (units - units % 1e6) / 1e6, units % 1e6)
+      forcedAt = forcedAt == now and now or 0
+      return issue(i, format('%s %d %d %d %d', epochText, second, shift, forcedAt, count), second, low)
     end
 
     -- Out of order: take the next second, but no faster than the clock moves.
-    redis.call('DECRBY', key, ARGV[arg + 1])
+    redis.call('DECRBY', key, n)
     if forcedAt == now then
       pause = 1e6 - micros
       return 'wait'
@@ -191,20 +233,14 @@ local function mint(i)
   return 'exhausted'
 end
 
-local reply = { now, news, 0, 0, '' }
 for i = 1, names do
-  reply[5 + i] = mint(i)
+  results[i] = results[i] or mint(i)
 end
-reply[3], reply[4], reply[5] = era, pause, recoveries
 
--- An error before this point leaves a day key too high: a gap, never a repeat.
 if changed then
   -- A value over 64 bytes makes Redis index the hash instead of scanning it.
   redis.call('HSET', KEYS[1], 'about', 'State of redisid. It keeps IDs from repeating: do not edit, expire or delete it.',
     'format', FORMAT, 'server', server, 'born', format('%d', born), 'latest', format('%d', latest),
     'offset', format('%d', offset), 'ends', format('%d', ends), 'era', format('%d', era))
 end
-if writes[1] then
-  redis.call('HSET', KEYS[1], unpack(writes))
-end
-return reply
+return reply(format('%d', era), format('%d', pause), recoveries)

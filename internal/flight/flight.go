@@ -46,8 +46,9 @@ type flight[L any] struct {
 	done chan struct{}
 }
 
-// NewGroup returns a Group that sends each load with send. An error from send
-// is taken to concern the server, so it also fails the flights that are queued.
+// NewGroup returns a Group that sends each load with send, which must time out
+// by itself. An error from send is taken to concern the server, so it also fails
+// the flights that are queued.
 func NewGroup[L any](scope *Scope, send func(context.Context, *L) error) *Group[L] {
 	return &Group[L]{scope: scope, send: send}
 }
@@ -56,6 +57,9 @@ func NewGroup[L any](scope *Scope, send func(context.Context, *L) error) *Group[
 // runs under the Group's lock and reports whether there was room, which there
 // must be in an empty load.
 func (g *Group[L]) Ride(ctx context.Context, board func(*L) bool) (*L, error) {
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
 	g.mu.Lock()
 	var f *flight[L]
 	if last := len(g.queue) - 1; last >= 0 && board(&g.queue[last].load) {
@@ -115,10 +119,26 @@ func (g *Group[L]) drain(ctx context.Context) {
 			return
 		}
 		f.err = g.fly(ctx, f)
+		if g.retire(f) {
+			close(f.done)
+			return
+		}
 		close(f.done)
 		// Callers who come straight back then share the next flight.
 		runtime.Gosched()
 	}
+}
+
+// retire gives up the sender's place if f had one rider and nobody else is waiting,
+// so that the rider finds it free and flies alone next time.
+func (g *Group[L]) retire(f *flight[L]) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if f.riders > 1 || len(g.queue) > 0 {
+		return false
+	}
+	g.flying--
+	return true
 }
 
 // next takes the oldest flight that anyone still waits for, or gives up its place.
@@ -142,10 +162,8 @@ func (g *Group[L]) next(ctx context.Context) *flight[L] {
 }
 
 func (g *Group[L]) fly(ctx context.Context, f *flight[L]) error {
-	attempt, cancel := g.scope.Attempt(ctx)
-	defer cancel()
 	start := time.Now()
-	err := g.send(attempt, &f.load)
+	err := g.send(ctx, &f.load)
 	took := time.Since(start)
 
 	g.mu.Lock()

@@ -2,36 +2,29 @@ package flight
 
 import (
 	"context"
-	"errors"
 	"sync"
 	"time"
 )
 
-// ErrTimeout is the cause of an attempt that ran out of time.
-var ErrTimeout = errors.New("no reply in time")
-
-// Scope owns the goroutines of one Generator, and the time limit of an attempt.
+// Scope owns the goroutines of one Generator.
 type Scope struct {
+	// Timeout is how long to wait for a connection, or for a reply.
+	Timeout time.Duration
+
 	ctx     context.Context
 	cancel  context.CancelFunc
 	running sync.WaitGroup
-	timeout time.Duration
 }
 
-// NewScope returns a Scope whose attempts last at most timeout.
+// NewScope returns an open Scope.
 func NewScope(timeout time.Duration) *Scope {
 	ctx, cancel := context.WithCancel(context.Background())
-	return &Scope{ctx: ctx, cancel: cancel, timeout: timeout}
+	return &Scope{ctx: ctx, cancel: cancel, Timeout: timeout}
 }
 
 // Go runs f in a goroutine, with a context that ends at Close.
 func (s *Scope) Go(f func(context.Context)) {
 	s.running.Go(func() { f(s.ctx) })
-}
-
-// Attempt limits ctx to the length of one attempt.
-func (s *Scope) Attempt(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeoutCause(ctx, s.timeout, ErrTimeout)
 }
 
 // Close stops the goroutines and waits for them. One that is stuck in the user's
@@ -45,7 +38,7 @@ func (s *Scope) Close() {
 	}()
 	select {
 	case <-stopped:
-	case <-time.After(s.timeout + time.Second):
+	case <-time.After(s.Timeout + time.Second):
 	}
 }
 

@@ -22,6 +22,11 @@ func (b *borrowed) Tagged() bool { return b.tagged }
 func (b *borrowed) Close()       {}
 
 func (b *borrowed) Do(ctx context.Context, cmd Command) (any, error) {
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, b.scope.Timeout, ErrTimeout)
+	defer cancel()
 	done := make(chan request, 1)
 	b.scope.Go(func(context.Context) {
 		reply, err := b.do(ctx, cmd)

@@ -1,12 +1,14 @@
 package transport
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
 	"strings"
+	"time"
 
 	"github.com/gomodule/redigo/redis"
 )
@@ -25,20 +27,30 @@ type conn struct {
 	abort func() // closes the socket, from any goroutine
 }
 
-func (d dialer) dial(ctx context.Context, addr string) (*conn, error) {
+func (d dialer) dial(ctx context.Context, addr string, timeout time.Duration) (*conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
 	var socket net.Conn
-	connect := func(ctx context.Context, network, addr string) (c net.Conn, err error) {
+	connect := func(ctx context.Context, network, addr string) (_ net.Conn, err error) {
+		if socket, err = new(net.Dialer).DialContext(ctx, network, addr); err != nil {
+			return nil, err
+		}
 		if d.tls == nil {
-			socket, err = new(net.Dialer).DialContext(ctx, network, addr)
-			return socket, err
+			return eager(socket), nil
 		}
 		// redigo's own handshake ignores the context.
-		if c, err = (&tls.Dialer{Config: d.tls}).DialContext(ctx, network, addr); err == nil {
-			socket = c.(*tls.Conn).NetConn()
+		config := d.tls.Clone()
+		host, _, _ := net.SplitHostPort(addr)
+		config.ServerName = cmp.Or(config.ServerName, host)
+		secured := tls.Client(eager(socket), config)
+		if err := secured.HandshakeContext(ctx); err != nil {
+			_ = socket.Close()
+			return nil, err
 		}
-		return c, err
+		return secured, nil
 	}
 	c, err := redis.DialContext(ctx, d.network, addr, redis.DialContextFunc(connect),
+		redis.DialReadTimeout(timeout), redis.DialWriteTimeout(timeout),
 		redis.DialUsername(d.user), redis.DialPassword(d.password), redis.DialDatabase(d.db))
 	if err != nil {
 		return nil, d.withoutPassword(markDialError(err))

@@ -58,9 +58,7 @@ func (d *discovery) watch(ctx context.Context) {
 		case <-d.doubted:
 			d.first.Add(1) // the last server asked may itself be out of date
 		}
-		attempt, cancel := d.scope.Attempt(ctx)
-		_ = d.refresh(attempt) // the old view serves until a look-up succeeds
-		cancel()
+		_ = d.refresh(ctx) // the old view serves until a look-up succeeds
 	}
 }
 

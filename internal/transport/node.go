@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/redisid/redisid/internal/flight"
 )
@@ -15,6 +16,7 @@ const maxPipeline = 256
 type node struct {
 	addr    string
 	dialer  dialer
+	timeout time.Duration
 	flights *flight.Group[[]request]
 
 	mu     sync.Mutex
@@ -29,7 +31,7 @@ type request struct {
 }
 
 func newNode(scope *flight.Scope, d dialer, addr string) *node {
-	n := &node{addr: addr, dialer: d}
+	n := &node{addr: addr, dialer: d, timeout: scope.Timeout}
 	n.flights = flight.NewGroup(scope, n.send)
 	return n
 }
@@ -82,7 +84,7 @@ func (n *node) take(ctx context.Context) (*conn, error) {
 	last := len(n.idle) - 1
 	if last < 0 {
 		n.mu.Unlock()
-		return n.dialer.dial(ctx, n.addr)
+		return n.dialer.dial(ctx, n.addr, n.timeout)
 	}
 	defer n.mu.Unlock()
 	c := n.idle[last]

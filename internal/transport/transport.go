@@ -5,11 +5,15 @@ package transport
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"regexp"
 	"strings"
 
 	"github.com/redisid/redisid/internal/flight"
 )
+
+// ErrTimeout is an attempt that ran out of time.
+var ErrTimeout = errors.New("no reply in time")
 
 // Command is a Redis command. Each argument is a string or an int64.
 type Command struct {
@@ -20,7 +24,7 @@ type Command struct {
 
 // Transport makes one attempt at a command. Backing off is the caller's job.
 type Transport interface {
-	// Do returns as soon as ctx ends, which must have a deadline.
+	// Do returns as soon as ctx ends, or a server takes longer than the Scope's timeout.
 	Do(ctx context.Context, cmd Command) (any, error)
 	// Tagged reports whether the keys of one command must share a hash tag.
 	Tagged() bool

@@ -1,0 +1,100 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	"github.com/redis/rueidis"
+
+	"github.com/redisid/redisid"
+	"github.com/redisid/redisid/compare/lend"
+	"github.com/redisid/redisid/internal/redistest"
+)
+
+type group struct {
+	title string
+	races []race
+}
+
+type field = func() ([]contestant, []*redistest.Server)
+
+// against sets up, at first use, the peers on a deployment beside our contestants.
+func against(deploy func() deployment, ours func(deployment) []contestant) field {
+	return sync.OnceValues(func() ([]contestant, []*redistest.Server) {
+		d := deploy()
+		return append(ours(d), d.peers()...), d.servers
+	})
+}
+
+func opened(d deployment) []contestant { return []contestant{next("redisid", d.open())} }
+
+func lent(d deployment) []contestant {
+	ctx := context.Background()
+	return []contestant{
+		next("redisid, New", must(redisid.New(ctx, d.pool()))),
+		next("redisid, lent go-redis", must(redisid.Borrow(ctx, lend.GoRedis(d.goRedis(), false)))),
+		next("redisid, lent rueidis", must(redisid.Borrow(ctx, lend.Rueidis(d.rueidis(rueidis.ClientOption{PipelineMultiplex: -1}), false)))),
+	}
+}
+
+// loads returns a race for each pair of callers and names.
+func loads(f field, pairs ...[2]int) (races []race) {
+	for _, pair := range pairs {
+		r := race{title: fmt.Sprint(pair[0], " callers"), callers: pair[0], names: pair[1], field: f}
+		if r.callers == 1 {
+			r.title = "1 caller"
+		}
+		if r.names > 1 {
+			r.title += fmt.Sprint(", ", r.names, " names")
+		}
+		races = append(races, r)
+	}
+	return races
+}
+
+func groups(t *run, s *redistest.Server) []group {
+	local := func() deployment { return single(s) }
+	loopback := against(local, opened)
+	slow := against(func() deployment {
+		addr := slowLink(t, s.Addr)
+		return deployment{url: addr, addr: addr, servers: []*redistest.Server{s}}
+	}, opened)
+	sentinel := against(func() deployment {
+		sentinels := redistest.StartSentinels(t, redistest.Security{}, 1)
+		d := single(sentinels.Primary)
+		d.url = sentinels.URL
+		return d
+	}, opened)
+	cluster := against(func() deployment {
+		c := redistest.StartCluster(t, redistest.Security{})
+		return deployment{url: c.URL, addr: c.Primaries[0].Addr, cluster: true, servers: c.Primaries}
+	}, opened)
+	secure := against(func() deployment {
+		security := redistest.NewSecurity(t, "")
+		d := single(security.Start(t))
+		d.tls = security.TLS
+		return d
+	}, opened)
+
+	one, crowd, spread := [2]int{1, 1}, [2]int{300, 1}, [2]int{300, 100}
+	var arrivals []race
+	for _, rate := range []int{500, 5000, 20000} {
+		arrivals = append(arrivals, race{title: fmt.Sprint(rate, " a second"), perSecond: rate, field: slow})
+	}
+	return []group{
+		{"Next", loads(loopback, one, [2]int{8, 1}, [2]int{64, 1}, crowd, spread)},
+		{"From memory", memoryRaces(local)},
+		{"Many callers or names", loads(loopback, [2]int{8, 100}, [2]int{10000, 1}, [2]int{300, 10000})},
+		{"Borrowed connections", loads(against(local, lent), one, crowd)},
+		{"Sentinel", loads(sentinel, one, crowd)},
+		{"Cluster", loads(cluster, one, crowd, spread)},
+		{"TLS", loads(secure, one, crowd)},
+		{"A link of 1 ms", append(arrivals, loads(slow, one, [2]int{8, 1}, crowd)...)},
+		{"NextN and counts", batchRaces(s)},
+		{"Text", textRaces()},
+		{"The command line", commandRaces(t, s)},
+	}
+}

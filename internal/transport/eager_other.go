@@ -1,0 +1,7 @@
+//go:build !unix
+
+package transport
+
+import "net"
+
+func eager(c net.Conn) net.Conn { return c }
