@@ -5,19 +5,21 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/redisid/redisid/internal/flight"
 	"github.com/redisid/redisid/internal/keys"
 )
 
 // counter is what a Generator remembers of one name.
 type counter struct {
-	name  string
-	keys  keys.Name
-	field any // keys.Field, boxed once
-	lane  *lane
+	name    string
+	keys    keys.Name
+	field   any // keys.Field, boxed once
+	lane    *lane
+	flights *flight.Group[mintCall]
 
 	nextUnwrappedCheck atomic.Int64 // in the server's Unix time; 0 for before the next ID
 
-	seat int // its place in the call that it last boarded; guarded by the lane's flights
+	seat int // its place in the call that it last boarded; guarded by flights
 
 	// Guarded by lane.mu.
 	seen      ID    // the highest received
@@ -52,6 +54,7 @@ func (g *Generator) counter(name string) (*counter, error) {
 	}
 	c := &counter{name: name, keys: g.layout.Name(name)}
 	c.field, c.lane = c.keys.Field, g.lane(c.keys.State)
+	c.flights = c.lane.flights[(c.lane.names.Add(1)-1)%2]
 	// Two spellings of one name share a field, and must share what was seen.
 	shared, _ := c.lane.counters.LoadOrStore(c.keys.Field, c)
 	g.counters.Store(name, shared)
@@ -67,7 +70,7 @@ func (c *counter) reserve(ctx context.Context, n int64) (ID, error) {
 	}
 	var seat int
 	var ahead int64 // IDs asked for by those who boarded earlier
-	call, err := c.lane.flights.Ride(ctx, func(call *mintCall) bool {
+	call, err := c.flights.Ride(ctx, func(call *mintCall) bool {
 		if c.seat >= len(call.orders) || call.orders[c.seat].counter != c {
 			if len(call.orders) == maxNamesPerCall {
 				return false

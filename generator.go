@@ -131,7 +131,7 @@ func (g *Generator) greet(ctx context.Context) error {
 	}
 	l := g.lane(g.layout.Shared())
 	return g.run(ctx, func(ctx context.Context) error {
-		call, err := l.flights.Ride(ctx, func(*mintCall) bool { return true })
+		call, err := l.flights[0].Ride(ctx, func(*mintCall) bool { return true })
 		switch {
 		case errors.As(err, new(transport.Unreachable)):
 			return fmt.Errorf("%w: %w: check the address, and that Redis is running", ErrUnavailable, err)

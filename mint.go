@@ -4,9 +4,11 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/redisid/redisid/internal/flight"
@@ -23,14 +25,18 @@ const (
 // lane carries the calls of all names that share a state hash. It is the Go side
 // of scripts/mint.lua.
 type lane struct {
-	g        *Generator
-	state    string
-	flights  *flight.Group[mintCall]
+	g     *Generator
+	state string
+	// Names take turns at two groups, so that Redis can serve one while the
+	// callers of the other are being woken.
+	flights  [2]*flight.Group[mintCall]
+	names    atomic.Uint32
 	counters sync.Map // field → *counter
 	lineage  lineage
 
 	mu     sync.Mutex // also guards what its counters remember
 	now    int64      // Unix time at its server's last reply; Cluster nodes may differ
+	heard  time.Time  // when that was
 	minted int64      // 1 once it has
 }
 
@@ -44,14 +50,16 @@ func (g *Generator) lane(state string) *lane {
 	l, ok := g.lanes.Load(state)
 	if !ok {
 		fresh := &lane{g: g, state: state, now: g.clock.Load()}
-		fresh.flights = flight.NewGroup(g.scope, fresh.send)
+		for i := range fresh.flights {
+			fresh.flights[i] = flight.NewGroup(g.scope, 1, fresh.send)
+		}
 		l, _ = g.lanes.LoadOrStore(state, fresh)
 	}
 	return l.(*lane)
 }
 
 func (l *lane) send(ctx context.Context, call *mintCall) error {
-	err := l.mint(ctx, call, call.orders, 2)
+	err := l.mint(ctx, call, call.orders, l.daysToDeclare(call.orders))
 	if code := transport.Code(err); (code != "TRYAGAIN" && code != "NOPERM") || len(call.orders) == 0 {
 		return err
 	}
@@ -63,6 +71,23 @@ func (l *lane) send(ctx context.Context, call *mintCall) error {
 		}
 	}
 	return nil
+}
+
+// daysToDeclare is today and tomorrow. But that costs a large call a tenth of its
+// time, so it goes without tomorrow if a reply has just shown midnight to be far off.
+func (l *lane) daysToDeclare(orders []order) int {
+	if len(orders) < 16 {
+		return 2
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	today := l.g.epoch.dayOf(l.now)
+	farFromMidnight := func(second int64) bool { return (second+3600)/secondsPerDay == today }
+	if time.Since(l.heard) > time.Second || !farFromMidnight(l.now-l.g.epoch.unix()) ||
+		slices.ContainsFunc(orders, func(o order) bool { return !farFromMidnight(o.counter.seen.second()) }) {
+		return 2
+	}
+	return 1
 }
 
 // mint runs the script once, declaring the given number of day keys for each order.
@@ -137,7 +162,7 @@ func (l *lane) read(reply any, call *mintCall, orders []order) (recoveries strin
 	if r.err != nil {
 		return "", nil, r.err
 	}
-	l.now = now
+	l.now, l.heard = now, time.Now()
 	l.g.clock.Store(now)
 	l.lineage.answered(news)
 	if pause > 0 {

@@ -25,6 +25,7 @@
 --     server, which has none, need only wait out the present second.
 -- Day keys are written first, so an error part-way leaves a gap, never a repeat.
 
+local KEYS, ARGV, redis, type = KEYS, ARGV, redis, type -- locals are quicker
 local FORMAT, DAY, WRAP, APART = '1', 86400, 2 ^ 32, 2 ^ 29
 local HEAD = 7 -- fields of the hash that come before the names'
 
@@ -40,12 +41,11 @@ if stored[1] and stored[1] ~= FORMAT then
   return redis.error_reply('FORMAT ' .. KEYS[1] .. ' has format ' .. stored[1])
 end
 local offset, ends = (stored[5] or 0) + 0, (stored[6] or 0) + 0
-local results, writes = {}, {}
+local results, writes, written = {}, {}, 0
 
 -- Records name i's last ID, and returns its first.
 local function issue(i, record, second, low)
-  local n = #writes
-  writes[n + 1], writes[n + 2] = ARGV[6 + i], record
+  writes[written + 1], writes[written + 2], written = ARGV[6 + i], record, written + 2
   -- Doubles are exact only below 2^53, so work in base 10^6: 2^32 is 4294,967296.
   local units = second * 967296 + low
   local rest = units % 1e6
@@ -53,7 +53,7 @@ local function issue(i, record, second, low)
 end
 
 local function reply(era, pause, recoveries)
-  if writes[1] then
+  if written > 0 then
     redis.call('HSET', KEYS[1], unpack(writes))
   end
   return time[1] .. '\n' .. news .. '\n' .. era .. '\n' .. pause .. '\n' .. recoveries
@@ -71,7 +71,7 @@ if stored[2] == server then
   shift = shift + 0
   for i = 1, names do
     local record, n, seen = stored[HEAD + i], ARGV[5 + names + 2 * i], ARGV[6 + names + 2 * i]
-    if record and sub(record, 1, #recordStart) == recordStart and sub(seen, 1, #seenStart) == seenStart then
+    if record and find(record, recordStart, 1, true) == 1 and find(seen, seenStart, 1, true) == 1 then
       local key, lastCount = KEYS[2 + daysPerName * (i - 1)], sub(record, #recordStart + 1) + 0
       local lastLow = (lastCount + shift) % WRAP
       local count = lastLow >= sub(seen, #seenStart + 1) + 0 and redis.pcall('INCRBY', key, n)
@@ -86,7 +86,7 @@ if stored[2] == server then
       end
     end
   end
-  if names > 0 and #writes == 2 * names then
+  if names > 0 and written == 2 * names then
     return reply(stored[7], '0', '')
   end
 end

@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	// MaxOverlap is the most flights that one Group has in the air.
-	MaxOverlap = 16
+	// maxOverlap is the most flights that one Group has in the air.
+	maxOverlap = 16
 	// spacing is the closest that flights are worth sending. On a link that fast,
 	// overlap only makes flights smaller.
 	spacing = 75 * time.Microsecond
@@ -26,11 +26,13 @@ const (
 
 // Group gathers callers into flights, each carrying a load of type L.
 type Group[L any] struct {
-	scope *Scope
-	send  func(context.Context, *L) error
+	scope     *Scope
+	send      func(context.Context, *L) error
+	minWindow int
 
 	mu       sync.Mutex
 	queue    []*flight[L]  // not yet sent; callers board the last
+	boarded  int           // callers ever queued
 	flying   int           // goroutines sending or about to
 	fastest  time.Duration // the best round trip since the last failure
 	failures int           // in a row
@@ -46,11 +48,11 @@ type flight[L any] struct {
 	done chan struct{}
 }
 
-// NewGroup returns a Group that sends each load with send, which must time out
-// by itself. An error from send is taken to concern the server, so it also fails
-// the flights that are queued.
-func NewGroup[L any](scope *Scope, send func(context.Context, *L) error) *Group[L] {
-	return &Group[L]{scope: scope, send: send}
+// NewGroup returns a Group that may have overlap flights in the air, and more on a
+// slow link. It sends each load with send, which must time out by itself. An error
+// from send is taken to concern the server, so it also fails the queued flights.
+func NewGroup[L any](scope *Scope, overlap int, send func(context.Context, *L) error) *Group[L] {
+	return &Group[L]{scope: scope, send: send, minWindow: overlap}
 }
 
 // Ride adds the caller to the next flight and returns its load once sent. board
@@ -81,6 +83,7 @@ func (g *Group[L]) Ride(ctx context.Context, board func(*L) bool) (*L, error) {
 		g.queue = append(g.queue, f)
 	}
 	f.riders++
+	g.boarded++
 	g.mu.Unlock()
 
 	select {
@@ -97,7 +100,7 @@ func (g *Group[L]) Ride(ctx context.Context, board func(*L) bool) (*L, error) {
 // window is how many flights may be in the air. On a slow link, overlap spares
 // a caller who just missed a flight from waiting two round trips.
 func (g *Group[L]) window() int {
-	return min(max(int(g.fastest/spacing), 1), MaxOverlap)
+	return min(max(int(g.fastest/spacing), g.minWindow), maxOverlap)
 }
 
 // handOver frees a lone caller's place, or passes it on to serve the queue.
@@ -119,26 +122,30 @@ func (g *Group[L]) drain(ctx context.Context) {
 			return
 		}
 		f.err = g.fly(ctx, f)
-		if g.retire(f) {
-			close(f.done)
+		riders, boarded, retired := g.land(f)
+		close(f.done)
+		if retired {
 			return
 		}
-		close(f.done)
-		// Callers who come straight back then share the next flight.
-		runtime.Gosched()
+		// Give way while riders are coming straight back, so that they share the next flight.
+		for before, back := -1, 0; before < back && back < riders; {
+			runtime.Gosched()
+			g.mu.Lock()
+			before, back = back, g.boarded-boarded
+			g.mu.Unlock()
+		}
 	}
 }
 
-// retire gives up the sender's place if f had one rider and nobody else is waiting,
-// so that the rider finds it free and flies alone next time.
-func (g *Group[L]) retire(f *flight[L]) bool {
+// land gives up the sender's place if f had one rider and nobody else waits, so
+// that the rider finds the place free and flies alone next time.
+func (g *Group[L]) land(f *flight[L]) (riders, boarded int, retired bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if f.riders > 1 || len(g.queue) > 0 {
-		return false
+	if retired = f.riders <= 1 && len(g.queue) == 0; retired {
+		g.flying--
 	}
-	g.flying--
-	return true
+	return f.riders, g.boarded, retired
 }
 
 // next takes the oldest flight that anyone still waits for, or gives up its place.

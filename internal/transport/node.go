@@ -32,7 +32,7 @@ type request struct {
 
 func newNode(scope *flight.Scope, d dialer, addr string) *node {
 	n := &node{addr: addr, dialer: d, timeout: scope.Timeout}
-	n.flights = flight.NewGroup(scope, n.send)
+	n.flights = flight.NewGroup(scope, 2, n.send) // one for Redis to work on, one on the way
 	return n
 }
 
