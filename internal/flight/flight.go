@@ -20,6 +20,9 @@ const (
 	// spacing is the closest that flights are worth sending. On a link that fast,
 	// overlap only makes flights smaller.
 	spacing = 75 * time.Microsecond
+	// crowd is as many returning callers as a flight waits for. The rest can board
+	// the next while it is in the air.
+	crowd = 64
 	// rest limits how often a server that keeps failing is asked.
 	rest = 10 * time.Millisecond
 )
@@ -128,7 +131,7 @@ func (g *Group[L]) drain(ctx context.Context) {
 			return
 		}
 		// Give way while riders are coming straight back, so that they share the next flight.
-		for before, back := -1, 0; before < back && back < riders; {
+		for before, back := -1, 0; before < back && back < min(riders, crowd); {
 			runtime.Gosched()
 			g.mu.Lock()
 			before, back = back, g.boarded-boarded
