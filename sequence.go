@@ -47,8 +47,8 @@ func (g *Generator) CreateSequence(ctx context.Context, name string, after int64
 
 // RestoreSequence brings back a sequence that Redis has lost, or raises one. Pass
 // the highest value in use. The counter goes to that or to the highest value
-// that Redis knows of, whichever is higher, and then skips at least a million,
-// because running hosts hold values that are not in use yet.
+// that Redis knows of, whichever is higher, and then skips 1 to 61 million or
+// more, because running hosts hold values that are not in use yet.
 func (g *Generator) RestoreSequence(ctx context.Context, name string, after int64) error {
 	return g.setSequence(ctx, "restore", name, after)
 }

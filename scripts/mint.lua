@@ -94,7 +94,7 @@ end
 ---- Part 2: every other case.
 
 -- In Unix time, like `ends`, since names may differ in epoch: the second in which
--- this history began, and the highest second it has reached.
+-- this history began, and the highest that the clock has read.
 local born, latest, era = tonumber(stored[3]) or now, tonumber(stored[4]) or 0, tonumber(stored[7]) or 0
 local micros, retention = tonumber(time[2]), tonumber(ARGV[5])
 local changed, recoveries, pause = false, '', 0
@@ -215,9 +215,6 @@ local function mint(i)
 
     local low = (count - n + shift) % WRAP + 1
     if second > lastSecond or low > lastLow then
-      if epoch + second > latest then
-        latest, changed = epoch + second, true
-      end
       forcedAt = forcedAt == now and now or 0
       return issue(i, format('%s %d %d %d %d', epochText, second, shift, forcedAt, count), second, low)
     end

@@ -99,6 +99,9 @@ if operation == 'create' then
   counter, after = amount, amount
 elseif operation == 'restore' then
   redis.call('SET', KEYS[1], higher(higher(counter or '', highest), amount))
+  -- With the state lost, the skip would be the same each time and could land on a
+  -- block that a host holds from an earlier one. The clock sets them apart.
+  advance(format('%.0f', clock % 60 * 1e6))
   counter = advance(skip)
   after = counter
 else

@@ -63,10 +63,21 @@ func (s *Server) SetClock(at time.Time) {
 func (s *Server) StepClock(by time.Duration) {
 	s.t.Helper()
 	s.shift += by
+	s.writeClock(0)
+}
+
+// StopClock makes the clock of a server from StartAt stand still at the given time.
+func (s *Server) StopClock(at time.Time) {
+	s.t.Helper()
+	s.writeClock(at.UnixMicro())
+}
+
+func (s *Server) writeClock(stoppedAt int64) {
+	s.t.Helper()
 	f, err := os.OpenFile(filepath.Join(s.Dir, "shift"), os.O_WRONLY|os.O_CREATE, 0o600)
 	require.NoError(s.t, err)
 	defer f.Close()
-	require.NoError(s.t, binary.Write(f, binary.NativeEndian, s.shift.Microseconds()))
+	require.NoError(s.t, binary.Write(f, binary.NativeEndian, [2]int64{s.shift.Microseconds(), stoppedAt}))
 	time.Sleep(2 * time.Millisecond) // Valkey looks at the wall clock once a millisecond
 }
 

@@ -1,0 +1,131 @@
+package faults
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/redisid/redisid"
+	"github.com/redisid/redisid/internal/redistest"
+)
+
+func TestClusterFailover(t *testing.T) {
+	for _, key := range []string{"{order}", "ids_ticket"} {
+		t.Run(key, func(t *testing.T) {
+			play(t, func(t *testing.T) scene {
+				c := redistest.StartCluster(t, unprotected)
+				primary := c.Owner(key)
+				replica := c.AddReplica(primary)
+				return scene{open: openURL(c.URL), inject: func(l *load) {
+					replica.CatchUp(primary)
+					replica.Lag()
+					l.flow()
+					primary.Kill()
+				}}
+			})
+		})
+	}
+}
+
+func TestClusterSlotMigration(t *testing.T) {
+	play(t, func(t *testing.T) scene {
+		c := redistest.StartCluster(t, unprotected)
+		return scene{open: openURL(c.URL), ordered: true, inject: func(l *load) {
+			for _, key := range []string{"{order}", "ids_ticket"} {
+				from, to, moved := c.Owner(key), c.Other(c.Owner(key)), 0
+				c.Migrate(key, from, to, func() {
+					// With one of its two keys on each node a name waits. Before and after, it is served.
+					if moved++; moved == 2 {
+						time.Sleep(200 * time.Millisecond)
+					} else {
+						l.flow()
+					}
+				})
+				l.flow()
+			}
+		}}
+	})
+}
+
+func TestClusterFlushAll(t *testing.T) {
+	play(t, func(t *testing.T) scene {
+		c := redistest.StartCluster(t, unprotected)
+		return scene{open: openURL(c.URL), losesCounter: true, inject: repeatedly(4, func() {
+			for _, s := range c.Primaries {
+				s.Do("FLUSHALL")
+			}
+		})}
+	})
+}
+
+func TestClusterSpreadsNamesAndOutlivesANode(t *testing.T) {
+	t.Parallel()
+	sec := redistest.NewSecurity(t, "hunter2")
+	c := redistest.StartCluster(t, sec)
+	open := openURL(c.URL, redisid.WithTLS(sec.TLS), redisid.WithTimeout(redistest.Patience))
+	g := newLoad(t, scene{open: open}).longLived(0)
+	for i := range 300 {
+		_, err := g.Next(ctx, fmt.Sprint("name", i))
+		require.NoError(t, err)
+	}
+	assert.Zero(t, g.Stats().Retries, "new names do not wait")
+	for _, s := range c.Primaries {
+		assert.Greater(t, len(s.Keys("*:state")), 50)
+	}
+
+	down := c.Primaries[0] // the URL's first address
+	down.Freeze()
+	for _, g := range []*redisid.Generator{g, newLoad(t, scene{open: open}).longLived(0)} {
+		for i := 295; i < 305; i++ { // old names and new
+			name := fmt.Sprint("name", i)
+			if c.Owner(name) != down {
+				_, err := g.Next(ctx, name)
+				require.NoError(t, err)
+				continue
+			}
+			short, cancel := context.WithTimeout(ctx, 20*time.Millisecond)
+			_, err := g.Next(short, name)
+			cancel()
+			require.ErrorIs(t, err, redisid.ErrUnavailable)
+		}
+		assert.Zero(t, g.Stats().Retries)
+	}
+}
+
+func TestClusterRefusesASecondCounter(t *testing.T) {
+	t.Parallel()
+	c := redistest.StartCluster(t, unprotected)
+	g := newLoad(t, scene{open: openURL(c.URL)}).longLived(0)
+	var keys []string
+	for _, at := range []time.Time{time.Now(), time.Now().Add(time.Hour)} { // in case midnight passes
+		key := at.UTC().Format("icr:order:2006:01:02")
+		c.Owner(key).Do("INCR", key)
+		keys = append(keys, key)
+	}
+	for _, name := range []string{"order", "{order}"} {
+		// A look that takes too long is put off, so on a busy machine it may take a few calls.
+		redistest.Await(t, "the refusal", func() bool {
+			_, err := g.Next(ctx, name)
+			return errors.Is(err, redisid.ErrUnwrappedKey) && strings.Contains(err.Error(), "{order}")
+		})
+	}
+	for _, key := range keys {
+		c.Owner(key).Do("DEL", key)
+	}
+	plain, err := g.Next(ctx, "order")
+	require.NoError(t, err)
+	tagged, err := g.Next(ctx, "{order}")
+	require.NoError(t, err)
+	assert.Greater(t, tagged, plain)
+	assert.Len(t, c.Owner("order").Keys("*:state"), 1)
+
+	_, err = redisid.Open(ctx, c.Other(c.Owner("icr:state")).URL())
+	require.ErrorIs(t, err, redisid.ErrRefused)
+	assert.ErrorContains(t, err, "redis+cluster://")
+}

@@ -1,0 +1,242 @@
+package faults
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/gomodule/redigo/redis"
+	"github.com/stretchr/testify/require"
+
+	"github.com/redisid/redisid"
+	"github.com/redisid/redisid/internal/redistest"
+)
+
+// guard is a piece of a script, what to put in its place, and a story that goes
+// wrong if that is done.
+type guard struct {
+	name          string
+	text, without string
+	story         func(*lab)
+}
+
+// testGuards tells each story twice: it must hold with the script as it is, and
+// fail without the guard.
+func testGuards(t *testing.T, file string, guards []guard) {
+	source, err := os.ReadFile("../../scripts/" + file)
+	require.NoError(t, err)
+	for _, g := range guards {
+		t.Run(g.name, func(t *testing.T) {
+			t.Parallel()
+			require.Equal(t, 1, strings.Count(string(source), g.text), "times that %q is in %s", g.text, file)
+			crippled := strings.Replace(string(source), g.text, g.without, 1)
+
+			l := newLab(t, strings.NewReplacer())
+			l.server.Do("SCRIPT", "LOAD", crippled) // a syntax error would prove nothing
+			require.Empty(t, l.tell(g.story), "with the guard")
+			failure := newLab(t, strings.NewReplacer(string(source), crippled)).tell(g.story)
+			require.NotEmpty(t, failure, "the story holds without the guard")
+			t.Log("without the guard:", failure)
+		})
+	}
+}
+
+// lab is a server whose clock stands still unless a story moves it, so that what
+// must happen within one second does. It fails a story on any repeat.
+type lab struct {
+	*testing.T
+	rewrite *strings.Replacer
+	server  *redistest.Server
+	servers []*redistest.Server
+	now     time.Time
+	spare   []*host
+	taken   map[string]bool
+	failure string
+}
+
+func newLab(t *testing.T, rewrite *strings.Replacer) *lab {
+	l := &lab{T: t, rewrite: rewrite, taken: map[string]bool{}}
+	l.server = redistest.StartAt(t, noon.Add(-10*time.Second-20*time.Millisecond))
+	l.servers = []*redistest.Server{l.server}
+	for range 4 {
+		l.spare = append(l.spare, l.open(false))
+	}
+	l.at(noon.Add(900 * time.Millisecond))
+	return l
+}
+
+func (l *lab) Errorf(format string, args ...any) { l.failure += fmt.Sprintf(format, args...) }
+func (l *lab) FailNow()                          { runtime.Goexit() }
+
+func (l *lab) tell(story func(*lab)) (failure string) {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		story(l)
+	}()
+	<-done
+	return l.failure
+}
+
+func (l *lab) at(now time.Time) {
+	l.now = now
+	for _, s := range l.servers {
+		s.StopClock(now)
+	}
+}
+
+func (l *lab) step(d time.Duration) { l.at(l.now.Add(d)) }
+
+// replica starts a replica that has all there is now.
+func (l *lab) replica(args ...string) *redistest.Server {
+	s := redistest.StartAt(l.T, l.now, args...)
+	l.server.SetClock(l.now) // Redis times replication by its clock
+	s.Follow(l.server)
+	l.servers = append(l.servers, s)
+	l.at(l.now)
+	return s
+}
+
+// snapshot returns a function that puts the data back, on the same running server.
+func (l *lab) snapshot() (rollBack func()) {
+	dumps := map[string]any{}
+	for _, key := range l.server.Keys("*") {
+		dumps[key] = l.server.Do("DUMP", key)
+	}
+	return func() {
+		l.server.Do("FLUSHALL")
+		for key, dump := range dumps {
+			l.server.Do("RESTORE", key, 0, dump)
+		}
+	}
+}
+
+// host is a Generator that runs the lab's version of the scripts.
+type host struct {
+	*redisid.Generator
+	lab    *lab
+	server atomic.Pointer[redistest.Server]
+	lose   atomic.Bool // the next reply
+	last   map[string]int64
+}
+
+// host returns a host that has minted nothing.
+func (l *lab) host() (h *host) {
+	h, l.spare = l.spare[0], l.spare[1:]
+	return h
+}
+
+func (l *lab) open(cluster bool, opts ...redisid.Option) *host {
+	h := &host{lab: l, last: map[string]int64{}}
+	h.server.Store(l.server)
+	g, err := redisid.Borrow(ctx, redisid.Client{Cluster: cluster, Do: h.do}, append(opts, redisid.WithTimeout(redistest.Patience))...)
+	require.NoError(l.T, err)
+	l.Cleanup(func() { _ = g.Close() })
+	h.Generator = g
+	return h
+}
+
+func (h *host) do(_ context.Context, _ string, args []string) (any, error) {
+	if args[0] == "EVALSHA" {
+		return nil, errors.New("NOSCRIPT")
+	}
+	args[1] = h.lab.rewrite.Replace(args[1])
+	reply, err := h.server.Load().Try(args[0], redis.Args{}.AddFlat(args[1:])...)
+	if h.lose.Swap(false) {
+		return nil, errors.New("connection reset")
+	}
+	return reply, err
+}
+
+func (h *host) on(s *redistest.Server) *host {
+	h.server.Store(s)
+	return h
+}
+
+// try runs call, and cancels it once it has been turned away three times.
+func (h *host) try(call func(context.Context) error) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go func(limit int64) {
+		for ctx.Err() == nil && h.Stats().Retries < limit {
+			time.Sleep(time.Millisecond)
+		}
+		cancel()
+	}(h.Stats().Retries + 3)
+	return call(ctx)
+}
+
+// took notes a value, which must be new and above the host's last.
+func (h *host) took(name string, value int64) {
+	key := fmt.Sprint(name, " ", value)
+	require.False(h.lab, h.lab.taken[key], "%s was repeated", key)
+	if last, ok := h.last[name]; ok {
+		require.Greater(h.lab, value, last, "one host's order")
+	}
+	h.lab.taken[key], h.last[name] = true, value
+}
+
+func (h *host) tryMint(name string, n int) (ids []redisid.ID, err error) {
+	err = h.try(func(ctx context.Context) (err error) {
+		ids, err = h.NextN(ctx, name, n)
+		return err
+	})
+	for _, id := range ids {
+		h.took(name, int64(id))
+	}
+	return ids, err
+}
+
+// mintN mints n IDs and returns the last.
+func (h *host) mintN(name string, n int) redisid.ID {
+	ids, err := h.tryMint(name, n)
+	require.NoError(h.lab, err)
+	return ids[n-1]
+}
+
+func (h *host) mint() redisid.ID { return h.mintN("order", 1) }
+
+func (h *host) refused(want error, says string) {
+	_, err := h.tryMint("order", 1)
+	require.ErrorIs(h.lab, err, want)
+	require.ErrorContains(h.lab, err, says)
+}
+
+func (h *host) tryValue(block int) (value int64, err error) {
+	err = h.try(func(ctx context.Context) (err error) {
+		value, err = h.Sequence("s", redisid.WithBlockSize(block)).Next(ctx)
+		return err
+	})
+	if err == nil {
+		h.took("sequence", value)
+	}
+	return value, err
+}
+
+// value takes a value of the sequence. Blocks of one are never prefetched.
+func (h *host) value() int64 {
+	value, err := h.tryValue(1)
+	require.NoError(h.lab, err)
+	return value
+}
+
+func (h *host) noValue(want error) {
+	_, err := h.tryValue(1)
+	require.ErrorIs(h.lab, err, want)
+}
+
+func (h *host) create(after int64) *host {
+	require.NoError(h.lab, h.CreateSequence(ctx, "s", after))
+	return h
+}
+
+func (h *host) restore(after int64) *host {
+	require.NoError(h.lab, h.RestoreSequence(ctx, "s", after))
+	return h
+}
