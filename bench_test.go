@@ -3,10 +3,15 @@ package redisid_test
 import (
 	"context"
 	"fmt"
+	"runtime"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/gomodule/redigo/redis"
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/redisid/redisid"
@@ -85,4 +90,91 @@ func BenchmarkNextN(b *testing.B) {
 			b.ReportMetric(float64(b.N*n)/b.Elapsed().Seconds(), "IDs/s")
 		})
 	}
+}
+
+// BenchmarkFromMemory runs Buffer and Sequence, refills included, beside a bare atomic add.
+func BenchmarkFromMemory(b *testing.B) {
+	g := open(b, redistest.Start(b).URL())
+	require.NoError(b, g.CreateSequence(ctx, "ticket", 0))
+	counter, buffer, sequence := new(paddedCounter), g.Buffer("order"), g.Sequence("ticket")
+	// Each has a loop of its own, since a call through a variable would cost as much as the work.
+	loops := []struct {
+		name string
+		run  func(n int) error
+	}{
+		{"AtomicAdd", func(n int) error {
+			for range n {
+				counter.Add(1)
+			}
+			return nil
+		}},
+		{"Buffer", func(n int) (err error) {
+			for i := 0; i < n && err == nil; i++ {
+				_, err = buffer.Next(ctx)
+			}
+			return err
+		}},
+		{"Sequence", func(n int) (err error) {
+			for i := 0; i < n && err == nil; i++ {
+				_, err = sequence.Next(ctx)
+			}
+			return err
+		}},
+	}
+	for _, goroutines := range []int{1, runtime.GOMAXPROCS(0)} {
+		var add float64
+		for _, loop := range loops {
+			b.Run(fmt.Sprintf("goroutines=%d/%s", goroutines, loop.name), func(b *testing.B) {
+				b.ReportAllocs()
+				var wg sync.WaitGroup
+				for range goroutines {
+					wg.Go(func() { assert.NoError(b, loop.run(b.N/goroutines)) })
+				}
+				wg.Wait()
+				if each := b.Elapsed().Seconds() / float64(b.N); loop.name == "AtomicAdd" {
+					add = each
+				} else if add > 0 {
+					b.ReportMetric(each/add, "xAdd")
+				}
+			})
+		}
+	}
+}
+
+type paddedCounter struct {
+	atomic.Int64
+	_ [120]byte
+}
+
+// BenchmarkSteadyMillion takes one value each microsecond and times every call,
+// two reads of the clock included.
+func BenchmarkSteadyMillion(b *testing.B) {
+	g := open(b, redistest.Start(b).URL())
+	require.NoError(b, g.CreateSequence(ctx, "ticket", 0))
+	b.Run("Buffer", func(b *testing.B) { steadyMillion(b, g.Buffer("order").Next) })
+	b.Run("Sequence", func(b *testing.B) { steadyMillion(b, g.Sequence("ticket").Next) })
+}
+
+func steadyMillion[T any](b *testing.B, next func(context.Context) (T, error)) {
+	const warmUp = 500_000
+	took := make([]time.Duration, warmUp+b.N)
+	start := time.Now()
+	for i := range took {
+		if i == warmUp {
+			b.ResetTimer()
+		}
+		before := time.Since(start)
+		for before < time.Duration(i)*time.Microsecond {
+			before = time.Since(start)
+		}
+		if _, err := next(ctx); err != nil {
+			b.Fatal(err)
+		}
+		took[i] = time.Since(start) - before
+	}
+	b.StopTimer()
+	took = took[warmUp:]
+	slices.Sort(took)
+	b.ReportMetric(float64(took[len(took)/2]), "p50-ns")
+	b.ReportMetric(float64(took[len(took)*9999/10000]), "p99.99-ns")
 }

@@ -105,6 +105,16 @@ func TestLastingErrorsReturnAtOnce(t *testing.T) {
 	assert.Empty(t, s.Keys("*"))
 }
 
+func TestAPoolsPasswordStaysOutOfErrors(t *testing.T) {
+	t.Parallel()
+	s := redistest.Start(t, "--rename-command", "AUTH", "")
+	for _, login := range []string{":hunter2", ":hunter2%zz"} {
+		_, err := redisid.New(ctx, &redis.Pool{Dial: func() (redis.Conn, error) { return redis.DialURL("redis://" + login + "@" + s.Addr) }})
+		require.ErrorIs(t, err, redisid.ErrRefused)
+		assert.NotContains(t, err.Error(), "hunter2")
+	}
+}
+
 func TestOpenFailsAtOnceWhereNothingListens(t *testing.T) {
 	t.Parallel()
 	addr := fmt.Sprint("127.0.0.1:", redistest.FreePort(t))
@@ -255,6 +265,8 @@ func TestCloseLeavesNothingBehind(t *testing.T) {
 	}
 	for _, g := range generators {
 		gather(t, 50, 20, func(int) (redisid.ID, error) { return g.Next(ctx, "order") })
+		_, err := g.Buffer("order").Next(ctx)
+		require.NoError(t, err)
 		require.NoError(t, g.Close())
 		assert.ErrorIs(t, nextInBackground(ctx, g)(), redisid.ErrClosed)
 	}

@@ -3,7 +3,6 @@ package redisid
 import (
 	"context"
 	"slices"
-	"sync/atomic"
 
 	"github.com/redisid/redisid/internal/flight"
 	"github.com/redisid/redisid/internal/keys"
@@ -17,7 +16,7 @@ type counter struct {
 	lane    *lane
 	flights *flight.Group[mintCall]
 
-	nextUnwrappedCheck atomic.Int64 // in the server's Unix time; 0 for before the next ID
+	unwrapped unwrappedWatch
 
 	seat int // its place in the call that it last boarded; guarded by flights
 
@@ -64,7 +63,7 @@ func (g *Generator) counter(name string) (*counter, error) {
 // reserve makes one attempt at n consecutive IDs, and returns the first.
 func (c *counter) reserve(ctx context.Context, n int64) (ID, error) {
 	if c.keys.Unwrapped != "" {
-		if err := c.checkUnwrapped(ctx); err != nil {
+		if err := c.unwrapped.check(ctx, c.lane.g, c.keys.Unwrapped); err != nil {
 			return 0, err
 		}
 	}

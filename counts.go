@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/redisid/redisid/internal/keys"
 	"github.com/redisid/redisid/internal/transport"
 )
 
@@ -85,27 +86,27 @@ func (g *Generator) Count(ctx context.Context, name string, period Period) (coun
 		return Counts{}, err
 	}
 	err = g.run(ctx, func(ctx context.Context) (err error) {
-		counts, err = g.count(ctx, name, period)
+		counts, err = g.count(ctx, g.layout.Name(name), period)
 		return err
 	})
 	return counts, err
 }
 
-func (g *Generator) count(ctx context.Context, name string, period Period) (Counts, error) {
+func (g *Generator) count(ctx context.Context, name keys.Name, period Period) (Counts, error) {
 	today := g.epoch.dayOf(g.clock.Load())
 	start, end, err := period.bounds(g.epoch.day(today))
 	if err != nil {
 		return Counts{}, err
 	}
-	days, keys := int(end.Sub(start)/(24*time.Hour)), g.layout.Name(name)
+	days := int(end.Sub(start) / (24 * time.Hour))
 	date := func(i int) time.Time { return start.Add(time.Duration(i) * 24 * time.Hour) }
 	args := scriptArgs(days, 0)
 	args[0] = countLua // short, and by its hash the first call would take two round trips
 	for i := range days {
-		args = append(args, keys.Day(date(i)))
+		args = append(args, name.Day(date(i)))
 	}
 
-	reply, err := g.send(ctx, transport.Command{Key: keys.State, Name: "EVAL", Args: args})
+	reply, err := g.send(ctx, transport.Command{Key: args[2].(string), Name: "EVAL", Args: args})
 	if err != nil {
 		return Counts{}, err
 	}
@@ -123,7 +124,7 @@ func (g *Generator) count(ctx context.Context, name string, period Period) (Coun
 		day, text := DayCount{Date: date(i)}, r.text()
 		if day.Recorded = text != ""; day.Recorded {
 			if day.Count, err = strconv.ParseInt(text, 10, 64); err != nil {
-				return Counts{}, fmt.Errorf("%w: %s is no counter: move it away", ErrBadKey, keys.Day(day.Date))
+				return Counts{}, fmt.Errorf("%w: %s is no counter: move it away", ErrBadKey, name.Day(day.Date))
 			}
 		} else if day.Date.Unix() > now {
 			continue

@@ -68,7 +68,7 @@ func Open(ctx context.Context, url string, opts ...Option) (*Generator, error) {
 }
 
 // New is like [Open], on a pool that stays the caller's. Give the pool a MaxIdle
-// of at least 16: with redigo's default of 0, every round trip dials.
+// of at least 32: with redigo's default of 0, every round trip dials.
 func New(ctx context.Context, pool *redis.Pool, opts ...Option) (*Generator, error) {
 	return open(ctx, opts, func(g *Generator) (transport.Transport, error) {
 		if pool == nil || (pool.Dial == nil && pool.DialContext == nil) || g.tls != nil {

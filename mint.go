@@ -34,10 +34,10 @@ type lane struct {
 	counters sync.Map // field → *counter
 	lineage  lineage
 
-	mu     sync.Mutex // also guards what its counters remember
-	now    int64      // Unix time at its server's last reply; Cluster nodes may differ
-	heard  time.Time  // when that was
-	minted int64      // 1 once it has
+	mu    sync.Mutex // also guards what its counters remember
+	now   int64      // Unix time at its server's last reply; Cluster nodes may differ
+	heard time.Time  // when that was
+	born  any        // a string: which state hash it last minted from
 }
 
 // mintCall is the load of one flight.
@@ -49,7 +49,7 @@ type mintCall struct {
 func (g *Generator) lane(state string) *lane {
 	l, ok := g.lanes.Load(state)
 	if !ok {
-		fresh := &lane{g: g, state: state, now: g.clock.Load()}
+		fresh := &lane{g: g, state: state, now: g.clock.Load(), born: ""}
 		for i := range fresh.flights {
 			fresh.flights[i] = flight.NewGroup(g.scope, 1, fresh.send)
 		}
@@ -66,7 +66,10 @@ func (l *lane) send(ctx context.Context, call *mintCall) error {
 	// A migrating slot refuses a call that declares a missing key, as tomorrow's is,
 	// and an ACL refuses a call for any one key. So send each name alone, with one day.
 	for i := range call.orders {
-		if err := l.mint(ctx, call, call.orders[i:i+1], 1); err != nil {
+		if transport.Code(err) != "" || err == nil {
+			err = l.mint(ctx, call, call.orders[i:i+1], 1)
+		} // else the server is not answering, and each would wait out a timeout
+		if err != nil {
 			call.orders[i].err = err
 		}
 	}
@@ -137,7 +140,7 @@ func (l *lane) depart(orders []order, days int) []any {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	today := l.g.epoch.dayOf(l.now)
-	args = append(append(l.lineage.appendArgs(args), l.g.mintArgs...), l.minted)
+	args = append(append(l.lineage.appendArgs(args), l.g.mintArgs...), l.born)
 	for i := range orders {
 		args = append(args, orders[i].counter.field)
 	}
@@ -157,8 +160,8 @@ func (l *lane) depart(orders []order, days int) []any {
 // read checks a reply and settles each order. It returns the recoveries, and the
 // names newly found far ahead of the clock.
 func (l *lane) read(reply any, call *mintCall, orders []order) (recoveries string, ahead []*counter, err error) {
-	r := readReply(reply, 5+len(orders))
-	now, news, era, pause, recoveries := r.number(), r.text(), r.number(), r.number(), r.text()
+	r := readReply(reply, 6+len(orders))
+	now, news, born, era, pause, recoveries := r.number(), r.text(), r.text(), r.number(), r.number(), r.text()
 	if r.err != nil {
 		return "", nil, r.err
 	}
@@ -183,12 +186,15 @@ func (l *lane) read(reply any, call *mintCall, orders []order) (recoveries strin
 		case !c.receive(o, first, era):
 			o.err = errAgain
 		default:
-			l.minted, reserved = 1, reserved+o.n
+			reserved += o.n
 			if lead > largeLead && !c.warned {
 				ahead = append(ahead, c)
 			}
 			c.warned = lead > largeLead
 		}
+	}
+	if reserved > 0 && l.born != born {
+		l.born = strings.Clone(born)
 	}
 	l.g.tally.ids.Add(reserved)
 	return recoveries, ahead, nil

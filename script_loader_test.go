@@ -15,7 +15,7 @@ import (
 
 // mintReply is the script's reply at noon.
 func mintReply(results ...string) []byte {
-	return []byte(strings.Join(append([]string{fmt.Sprint(noon.Unix()), "", "0", "0", ""}, results...), "\n"))
+	return []byte(strings.Join(append([]string{fmt.Sprint(noon.Unix()), "", "0", "0", "0", ""}, results...), "\n"))
 }
 
 func mocked(t *testing.T, conn *redigomock.Conn) *redisid.Generator {
@@ -43,7 +43,7 @@ func TestMalformedReplies(t *testing.T) {
 		"a status":        "OK",
 		"too short":       mintReply(),
 		"too long":        mintReply("1", "2"),
-		"a bad header":    "noon\n\n0\n0\n\n" + (good + 5).String(),
+		"a bad header":    "noon\n\n0\n0\n0\n\n" + (good + 5).String(),
 		"a rounded ID":    mintReply("1.2704e+18"),
 		"an integer":      int64(good + 5),
 		"a negative ID":   mintReply("-5"),

@@ -18,7 +18,7 @@ import (
 // concurrent use.
 type Sequence handle
 
-var sequencePolicy = block.Policy{First: 20, Min: 20, Max: 1 << 32, Lasts: 10 * time.Second}
+var sequencePolicy = block.Policy{First: 20, Min: 20, Max: 1 << 26, Lasts: 10 * time.Second}
 
 // Sequence returns the Sequence of name, which [Generator.CreateSequence] or a
 // Java host must have created. The same name and options give the same Sequence,
@@ -47,8 +47,8 @@ func (g *Generator) CreateSequence(ctx context.Context, name string, after int64
 
 // RestoreSequence brings back a sequence that Redis has lost, or raises one. Pass
 // the highest value in use. The counter goes to that or to the highest value
-// that Redis knows of, whichever is higher, and then skips 1 to 61 million or
-// more, because running hosts hold values that are not in use yet.
+// that Redis knows of, whichever is higher, and then skips ahead, because running
+// hosts hold values that are not in use yet. docs/guarantees.md says how far.
 func (g *Generator) RestoreSequence(ctx context.Context, name string, after int64) error {
 	return g.setSequence(ctx, "restore", name, after)
 }

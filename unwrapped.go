@@ -2,13 +2,12 @@ package redisid
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
-	"github.com/gomodule/redigo/redis"
-
 	"github.com/redisid/redisid/internal/keys"
-	"github.com/redisid/redisid/internal/transport"
 )
 
 const (
@@ -18,43 +17,52 @@ const (
 	unwrappedPatience = 250 * time.Millisecond
 )
 
-// checkUnwrapped refuses a Cluster name that Java hosts are counting under its
+// unwrappedWatch refuses a Cluster name that Java hosts are counting under its
 // untagged key: two counters would give the same IDs. That key is in another
 // slot, out of the script's reach, so it is looked for before a name's first ID
 // and then in the background.
-func (c *counter) checkUnwrapped(ctx context.Context) error {
-	g := c.lane.g
-	due, now := c.nextUnwrappedCheck.Load(), g.clock.Load()
-	if due == 0 {
-		ctx, cancel := context.WithTimeout(ctx, unwrappedPatience)
+type unwrappedWatch struct {
+	due   atomic.Int64 // of the next look, in the server's Unix time; 0 before the first
+	found atomic.Bool  // only a look that succeeds changes it
+}
+
+func (w *unwrappedWatch) check(ctx context.Context, g *Generator, name string) error {
+	due, now := w.due.Load(), g.clock.Load()
+	switch {
+	case w.found.Load():
+		return w.look(ctx, g, name)
+	case due == 0:
+		brief, cancel := context.WithTimeout(ctx, unwrappedPatience)
 		defer cancel()
-		return c.lookForUnwrapped(ctx)
-	}
-	if (now >= due || now < due-unwrappedRecheck) && c.nextUnwrappedCheck.CompareAndSwap(due, now+unwrappedRecheck) {
+		if err := w.look(brief, g, name); err == nil || ctx.Err() != nil || lasting(err) != nil {
+			return err
+		}
+		w.due.Store(now + 1)
+	case (now >= due || now < due-2*unwrappedRecheck) && w.due.CompareAndSwap(due, now+unwrappedRecheck):
 		g.scope.Go(func(ctx context.Context) {
-			_ = c.lookForUnwrapped(ctx) // if found, the next caller looks and is told
+			if w.look(ctx, g, name) != nil {
+				w.due.Store(now + 1)
+			}
 		})
 	}
 	return nil
 }
 
-func (c *counter) lookForUnwrapped(ctx context.Context) error {
-	g := c.lane.g
-	now := g.clock.Load()
-	key := keys.Layout{Prefix: g.prefix}.Name(c.keys.Unwrapped).Day(g.epoch.at(now))
-	exists, err := redis.Bool(g.send(ctx, transport.Command{Key: key, Name: "EXISTS", Args: []any{key}}))
-	switch {
-	case transport.Code(err) == "NOPERM":
-		c.nextUnwrappedCheck.Store(0)
-		return err
-	case err != nil:
-		c.nextUnwrappedCheck.Store(now + 1)
-	case exists:
-		c.nextUnwrappedCheck.Store(0)
-		return fmt.Errorf("%w: %s exists: move the hosts that write it to the name {%s}, as docs/migrating.md describes",
-			ErrUnwrappedKey, key, c.keys.Unwrapped)
-	default:
-		c.nextUnwrappedCheck.Store(now + unwrappedRecheck)
+func (w *unwrappedWatch) look(ctx context.Context, g *Generator, name string) error {
+	unwrapped := keys.Layout{Prefix: g.prefix}.Name(name)
+	today, err := g.count(ctx, unwrapped, Period{})
+	if errors.Is(err, errAgain) { // the day has changed since the last reply
+		today, err = g.count(ctx, unwrapped, Period{})
 	}
-	return nil
+	if err != nil && !errors.Is(err, ErrBadKey) {
+		return err
+	}
+	found := err == nil && today.Unrecorded == 0
+	w.found.Store(found)
+	w.due.Store(g.clock.Load() + unwrappedRecheck)
+	if !found {
+		return nil
+	}
+	return fmt.Errorf("%w: %s exists: move the hosts that write it to the name {%s}, as docs/migrating.md describes",
+		ErrUnwrappedKey, unwrapped.Day(today.Days[0].Date), name)
 }

@@ -4,11 +4,11 @@
 -- KEYS[2…] for each name the key of its first day and, for all names or none,
 --          the key of the day after
 -- ARGV[3]  the epoch as text         ARGV[5]  retention in seconds, 0 for no TTL
--- ARGV[4]  the epoch in Unix time    ARGV[6]  '1' if the caller has minted before
+-- ARGV[4]  the epoch in Unix time    ARGV[6]  `born` when the caller last minted, or ''
 -- ARGV[7…] each name's field in the hash; then for each name how many IDs, and
 --          'DAY ERA SECOND LOW': its first day, and the highest ID the caller has seen
 --
--- Reply    lines: now, news, era, pause, 'RECOVERY:NAME_NUMBER …', a result for each name
+-- Reply    lines: now, news, born, era, pause, 'RECOVERY:NAME_NUMBER …', a result for each name
 -- Results  the first ID in decimal, or
 --          'day SECOND'   no declared key fits that second: call again
 --          'wait'         call again after `pause` microseconds
@@ -30,7 +30,7 @@ local FORMAT, DAY, WRAP, APART = '1', 86400, 2 ^ 32, 2 ^ 29
 local HEAD = 7 -- fields of the hash that come before the names'
 
 if #KEYS == 0 then
-  return now .. '\n' .. news .. '\n0\n0\n'
+  return now .. '\n' .. news .. '\n0\n0\n0\n'
 end
 
 local epochText, epoch, names = ARGV[3], ARGV[4] + 0, (#ARGV - 6) / 3
@@ -52,18 +52,18 @@ local function issue(i, record, second, low)
   return format('%d%06d', second * 4294 + (units - rest) / 1e6, rest)
 end
 
-local function reply(era, pause, recoveries)
+local function reply(born, era, pause, recoveries)
   if written > 0 then
     redis.call('HSET', KEYS[1], unpack(writes))
   end
-  return time[1] .. '\n' .. news .. '\n' .. era .. '\n' .. pause .. '\n' .. recoveries
+  return time[1] .. '\n' .. news .. '\n' .. born .. '\n' .. era .. '\n' .. pause .. '\n' .. recoveries
     .. (names > 0 and '\n' or '') .. table.concat(results, '\n')
 end
 
 ---- Part 1, for speed: a name that the caller has minted in this very second, with
 ---- nothing amiss since. Comparing the start of two texts is enough to know that.
 
-if stored[2] == server then
+if stored[2] == server and stored[3] == ARGV[6] then
   local second, shift = now - epoch, now < ends and stored[5] or '0'
   local moment = format(' %d ', second)
   local recordStart = epochText .. moment .. shift .. ' 0 '
@@ -87,7 +87,7 @@ if stored[2] == server then
     end
   end
   if names > 0 and written == 2 * names then
-    return reply(stored[7], '0', '')
+    return reply(stored[3], stored[7], '0', '')
   end
 end
 
@@ -97,7 +97,7 @@ end
 -- this history began, and the highest that the clock has read.
 local born, latest, era = tonumber(stored[3]) or now, tonumber(stored[4]) or 0, tonumber(stored[7]) or 0
 local micros, retention = tonumber(time[2]), tonumber(ARGV[5])
-local changed, recoveries, pause = false, '', 0
+local changed, recoveries, pause = not stored[1], '', 0
 
 local function recovered(kind, i)
   recoveries = format('%s%s:%d ', recoveries, kind, i)
@@ -116,20 +116,18 @@ local function draw(avoid, second)
   era, changed = era + 1, true
 end
 
-if not stored[1] then
-  changed = true
-  if ARGV[6] == '1' then
-    recovered('StateLost', 0)
-    draw(0, 0)
-  elseif find(KEYS[1], '{', 1, true) then
-    -- On Cluster each new name finds no hash, and must not wait.
-    draw(0, 0)
-    born, latest = 0, now
-  end
-elseif stored[2] ~= server then
+if stored[1] and stored[2] ~= server then
   recovered('NewPrimary', 0)
   draw(offset, 0)
   born = now
+elseif ARGV[6] ~= '' and ARGV[6] ~= stored[3] and era == 0 then
+  -- The hash that the caller knew is gone, though a newcomer may have made another.
+  recovered('StateLost', 0)
+  draw(0, 0)
+elseif not stored[1] and find(KEYS[1], '{', 1, true) then
+  -- On Cluster each new name finds no hash, and must not wait.
+  draw(0, 0)
+  born, latest = 0, now
 end
 
 -- A lost history may have used the second in which this one began.
@@ -189,6 +187,9 @@ local function mint(i)
         return 'key ' .. count.err
       end
       error(count.err)
+    elseif count >= 2 ^ 53 then
+      redis.call('DECRBY', key, n)
+      return 'key its value is too large'
     end
 
     local expiry = epoch + midnight + DAY + retention
@@ -240,4 +241,4 @@ if changed then
     'format', FORMAT, 'server', server, 'born', format('%d', born), 'latest', format('%d', latest),
     'offset', format('%d', offset), 'ends', format('%d', ends), 'era', format('%d', era))
 end
-return reply(format('%d', era), format('%d', pause), recoveries)
+return reply(format('%d', born), format('%d', era), format('%d', pause), recoveries)

@@ -45,7 +45,7 @@ end
 
 -- Adds to the counter, as far as int64 goes, and returns it.
 local function advance(by)
-  local result = redis.pcall('INCRBY', KEYS[1], by)
+  local result = redis.pcall('INCRBY', KEYS[1], format('%.0f', by))
   if type(result) == 'table' then
     if not find(result.err, 'overflow') then
       error(result.err)
@@ -74,7 +74,7 @@ local recent = tonumber(stored[5]) or 0 -- values reserved in about the minute b
 
 -- Past all that a lost history may have reserved. It grows with the time since
 -- the last refill that survived, so two restores of one snapshot land apart.
-local skip = format('%.0f', math.min(1e6 + 1e5 * math.sqrt(elapsed) + 10 * recent * (1 + elapsed), 1e15))
+local skip = math.min(1e6 + 1e5 * math.sqrt(elapsed) + 10 * recent * (1 + elapsed), 1e15)
 
 local function refuse(outcome, at)
   -- Keeping what this caller has seen stops the callers that have not seen it.
@@ -99,9 +99,11 @@ if operation == 'create' then
   counter, after = amount, amount
 elseif operation == 'restore' then
   redis.call('SET', KEYS[1], higher(higher(counter or '', highest), amount))
-  -- With the state lost, the skip would be the same each time and could land on a
-  -- block that a host holds from an earlier one. The clock sets them apart.
-  advance(format('%.0f', clock % 60 * 1e6))
+  if not stored[4] then
+    -- Demand is unknown, but no host holds more than 16 times what it has served.
+    -- The clock keeps this skip off a block that a host holds from an earlier one.
+    skip = skip + math.min(16 * math.abs(tonumber(amount)), 2 ^ 33) + clock % 60 * 1e6
+  end
   counter = advance(skip)
   after = counter
 else
@@ -111,13 +113,19 @@ else
   -- A counter with no state is taken as it stands, unless the caller has had it from another server.
   local lastServer = stored[2] or (seen ~= '' and ARGV[1]) or server
   if lastServer ~= server then
+    -- A primary that came between may have skipped from this same point.
+    local predecessor = match(info, 'master_replid2:(%x+)') or ''
+    if find(predecessor, '[^0]') and predecessor ~= lastServer then
+      skip = 2 * skip
+    end
     outcome, counter = 'skipped', advance(skip)
     redis.call('HSET', KEYS[2], 'server', server)
   end
   if highest ~= '' and below(counter, highest) then
     return refuse('behind', counter)
   end
-  reserved, after = tonumber(amount), advance(amount)
+  reserved = tonumber(amount)
+  after = advance(reserved)
 end
 
 redis.call('HSET', KEYS[2], 'format', FORMAT, 'server', server, 'highest', after,

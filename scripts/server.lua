@@ -5,6 +5,7 @@
 -- ARGV[2]  a server that the caller knows was replaced, or ''
 --
 -- Sets     time, now  the reply to TIME, and its second as a number
+--          info       the reply to INFO replication
 --          server     the master_replid; '' where scripts have no INFO
 --          news       '' if that is ARGV[1], else 'SERVER PREDECESSOR'
 -- Errors   NOTIME, NOINFO, READONLY, REPLACED

@@ -7,6 +7,7 @@ package block
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -14,8 +15,15 @@ import (
 	"github.com/redisid/redisid/internal/flight"
 )
 
-// refetchAfter spaces the prefetches that follow a failed one.
-const refetchAfter = 100 * time.Millisecond
+const (
+	// refetchAfter spaces the prefetches that follow a failed one.
+	refetchAfter = 100 * time.Millisecond
+	// maxWaits is how many blocks may go to others before Redeem hands back to its
+	// caller, who keeps the time.
+	maxWaits = 4
+)
+
+var errCrowded = errors.New("other callers took every block")
 
 // Fetch makes one attempt to reserve up to n numbers: those after `after`, up to `last`.
 type Fetch func(ctx context.Context, n int64) (after, last int64, err error)
@@ -85,7 +93,7 @@ func (t Ticket) Empty() bool { return t.block == nil }
 // Redeem returns the ticket's number or, past the end of its block, a later one.
 // It waits for a fetch if it must, and returns that fetch's error.
 func (d *Dispenser) Redeem(ctx context.Context, t Ticket) (int64, error) {
-	for waited := int64(0); ; {
+	for range maxWaits {
 		d.mu.Lock()
 		if t.place > t.block.size {
 			t = d.ticket()
@@ -93,7 +101,7 @@ func (d *Dispenser) Redeem(ctx context.Context, t Ticket) (int64, error) {
 		if b := t.block; t.place <= b.size {
 			if t.place > b.limit.Load() {
 				b.limit.Store(b.size)
-				d.startFetch(0)
+				d.startFetch()
 			}
 			d.mu.Unlock()
 			return b.after + t.place, nil
@@ -102,7 +110,7 @@ func (d *Dispenser) Redeem(ctx context.Context, t Ticket) (int64, error) {
 			d.mu.Unlock()
 			return 0, context.Cause(ctx)
 		}
-		f := d.startFetch(waited)
+		f := d.startFetch()
 		f.waiters++
 		d.mu.Unlock()
 
@@ -112,10 +120,13 @@ func (d *Dispenser) Redeem(ctx context.Context, t Ticket) (int64, error) {
 				return 0, f.err
 			}
 		case <-ctx.Done():
+			d.mu.Lock()
+			f.waiters--
+			d.mu.Unlock()
 			return 0, context.Cause(ctx)
 		}
-		waited = f.waiters
 	}
+	return 0, errCrowded
 }
 
 // ticket takes a place in the current block, or in the spare once that is used up.
@@ -140,20 +151,20 @@ func (d *Dispenser) replace(next *block) {
 	d.current.Store(next)
 }
 
-// startFetch sees to it that a spare block is there or on its way. crowd is how
-// many callers waited for a block that proved too small.
-func (d *Dispenser) startFetch(crowd int64) *fetch {
+// startFetch sees to it that a spare block is there or on its way.
+func (d *Dispenser) startFetch() *fetch {
 	if d.fetching != nil || d.spare != nil {
 		return d.fetching
 	}
 	f, b, start := &fetch{done: make(chan struct{})}, d.current.Load(), time.Now()
 	d.fetching = f
-	n := d.sizer.next(start, d.served+min(b.taken.Load(), b.size), crowd)
+	n := d.sizer.next(start, d.served+min(b.taken.Load(), b.size))
 	d.scope.Go(func(ctx context.Context) {
 		after, last, err := d.fetch(ctx, n)
 		d.mu.Lock()
 		if d.fetching, f.err = nil, err; err == nil {
-			d.keep(&block{after: after, size: last - after}, time.Since(start))
+			d.sizer.took, d.sizer.unserved = time.Since(start), max(f.waiters-n, 0)
+			d.keep(&block{after: after, size: last - after}, d.sizer.took)
 		}
 		d.mu.Unlock()
 		close(f.done)

@@ -9,6 +9,10 @@ import (
 // then a block at most doubles, so a short burst cannot reserve a fortune.
 const trustedSample = 100 * time.Millisecond
 
+// maxLead limits a block to that many times all that was served. The skip of a
+// restored sequence, in scripts/sequence.lua, relies on it.
+const maxLead = 8
+
 // Policy says how much to reserve, and for how long.
 type Policy struct {
 	First, Min, Max int64         // block sizes
@@ -20,16 +24,17 @@ type Policy struct {
 // sizer follows demand.
 type sizer struct {
 	Policy
-	size   int64
-	at     time.Time // of the last fetch
-	served int64     // by then
+	size     int64
+	at       time.Time     // of the last fetch
+	served   int64         // by then
+	took     time.Duration // how long that fetch took
+	unserved int64         // callers who waited for it and were too many
 }
 
-// next returns how many numbers to fetch now, given how many were served in all
-// and how many callers the last block left waiting.
-func (s *sizer) next(now time.Time, served, crowd int64) int64 {
+// next returns how many numbers to fetch now, given how many were served in all.
+func (s *sizer) next(now time.Time, served int64) int64 {
 	if s.Fixed {
-		return min(max((crowd-1)/s.First, 1), s.Max/s.First) * s.First
+		return min(1+s.unserved/s.First, s.Max/s.First) * s.First
 	}
 	sample, used := now.Sub(s.at), served-s.served
 	switch {
@@ -39,7 +44,9 @@ func (s *sizer) next(now time.Time, served, crowd int64) int64 {
 		return s.size // a retry
 	default:
 		rate := float64(used) / max(sample, time.Microsecond).Seconds()
-		want := math.Ceil(rate * s.Lasts.Seconds())
+		// A block must outlast a fetch, or callers wait and demand seems to fall.
+		lasts := max(s.Lasts, min(4*s.took, s.MaxAge/2))
+		want := min(math.Ceil(rate*lasts.Seconds()), float64(maxLead*served))
 		if sample < trustedSample {
 			want = min(want, float64(2*s.size))
 		}
@@ -50,7 +57,7 @@ func (s *sizer) next(now time.Time, served, crowd int64) int64 {
 		s.size = max(int64(min(want, float64(s.Max))), s.Min)
 	}
 	s.at, s.served = now, served
-	return min(max(s.size, crowd), s.Max)
+	return min(max(s.size, s.unserved), s.Max)
 }
 
 // beforePrefetch returns how much of a block is served before the next is fetched.

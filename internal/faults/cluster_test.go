@@ -98,6 +98,45 @@ func TestClusterSpreadsNamesAndOutlivesANode(t *testing.T) {
 	}
 }
 
+func TestClusterOutlivesItsOnlySeed(t *testing.T) {
+	t.Parallel()
+	c := redistest.StartCluster(t, unprotected)
+	primary := c.Owner("order")
+	seed, heir := c.AddReplica(c.Other(primary)), c.AddReplica(primary)
+	l := newLoad(t, scene{open: openURL("redis+cluster://" + seed.Addr), inject: func(*load) {
+		seed.Do("CLUSTER", "RESET", "SOFT") // as when it is removed: it answers, but knows of no slot
+		heir.CatchUp(primary)
+		primary.Kill()
+	}})
+	l.start(&worker{name: "order", take: takeNext(l.longLived(0), "order", 1), pause: time.Millisecond, quota: 5})
+	assert.Zero(t, l.endure())
+}
+
+func TestSecondCounterIsWatchedFor(t *testing.T) {
+	t.Parallel()
+	l := newLab(t, strings.NewReplacer())
+	require.Empty(t, l.tell(func(l *lab) {
+		h := l.open(true)
+		h.mint()
+		l.server.Do("INCR", noonKey)
+		l.step(2 * time.Minute)
+		redistest.Await(l, "the refusal", func() bool {
+			_, err := h.Next(ctx, "order")
+			return errors.Is(err, redisid.ErrUnwrappedKey)
+		})
+
+		cancelled, cancel := context.WithCancel(ctx)
+		cancel()
+		_, err := h.Next(cancelled, "order")
+		require.ErrorIs(l, err, context.Canceled)
+		h.lose.Store(true)
+		h.refused(redisid.ErrUnwrappedKey, noonKey)
+
+		l.step(3 * day)
+		h.mint()
+	}))
+}
+
 func TestClusterRefusesASecondCounter(t *testing.T) {
 	t.Parallel()
 	c := redistest.StartCluster(t, unprotected)

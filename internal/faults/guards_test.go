@@ -45,7 +45,7 @@ func TestMintGuards(t *testing.T) {
 			l.host().refused(redisid.ErrRefused, "upgrade")
 		}},
 
-		{"short path: same server", "if stored[2] == server then", "if stored[2] then", func(l *lab) {
+		{"short path: same server", "stored[2] == server and ", " ", func(l *lab) {
 			h := l.host()
 			h.mint()
 			l.server.Do("SAVE")
@@ -53,6 +53,7 @@ func TestMintGuards(t *testing.T) {
 			l.server.Restart()
 			h.mint()
 		}},
+		{"short path: same hash", " and stored[3] == ARGV[6]", "", newcomerHidesLoss},
 		{"short path: same record", "find(record, recordStart, 1, true) == 1", "true", func(l *lab) {
 			h := l.host()
 			h.mint()
@@ -83,9 +84,10 @@ func TestMintGuards(t *testing.T) {
 			l.server.Do("FLUSHALL")
 			l.host().refused(redisid.ErrUnavailable, "next second")
 			l.step(time.Second)
-			require.EqualValues(l, 1, l.host().mint().Sequence())
+			require.Less(l, l.host().mint().Sequence(), uint32(1<<29))
 		}},
-		{"known loss draws", "recovered('StateLost', 0)\n    draw(0, 0)", "", func(l *lab) {
+		{"loss that a newcomer hid", "ARGV[6] ~= stored[3] and era == 0", "not stored[1]", newcomerHidesLoss},
+		{"known loss draws", "recovered('StateLost', 0)\n  draw(0, 0)", "", func(l *lab) {
 			witness := l.host()
 			witness.mintN("another", 1)
 			l.step(2 * time.Second)
@@ -97,7 +99,7 @@ func TestMintGuards(t *testing.T) {
 			l.step(time.Second)
 			l.host().mint()
 		}},
-		{"Cluster draws", "draw(0, 0)\n    born", "born", clusterFlushed},
+		{"Cluster draws", "draw(0, 0)\n  born", "born", clusterFlushed},
 		{"Cluster does not wait", "born, latest = 0, now", "", clusterFlushed},
 		{"new primary draws", "recovered('NewPrimary', 0)\n  draw(offset, 0)", "changed, offset, ends = true, 0, 0", func(l *lab) { twoPrimaries(l, false) }},
 		{"new primary skips a second", "earliest = earliest + 1", "", func(l *lab) {
@@ -116,7 +118,7 @@ func TestMintGuards(t *testing.T) {
 			l.server.Do("SAVE")
 			for range 3 {
 				l.server.Restart()
-				l.step(time.Millisecond)
+				l.step(10 * time.Millisecond)
 				l.host().mintN("order", 1000)
 			}
 		}},
@@ -197,7 +199,7 @@ func TestMintGuards(t *testing.T) {
 		{"day key loss avoids Java's IDs", "if epoch + second + 1 >= ends then", "if false then", func(l *lab) {
 			h := l.host()
 			h.mint()
-			l.host().took("order", int64(utc.MinID(noon))+l.server.Int("INCR", noonKey))
+			l.host().took("order", span{int64(utc.MinID(noon)) + l.server.Int("INCR", noonKey), 1})
 			l.server.Do("DEL", noonKey)
 			h.mint()
 		}},
@@ -219,6 +221,11 @@ func TestMintGuards(t *testing.T) {
 		{"bad key fails one name", "return 'key ' .. count.err", "", func(l *lab) {
 			l.server.Do("SET", noonKey, "mine")
 			l.host().refused(redisid.ErrBadKey, noonKey)
+		}},
+		{"count too large to be exact", "count >= 2 ^ 53", "false", func(l *lab) {
+			l.server.Do("SET", noonKey, int64(1<<60))
+			l.host().refused(redisid.ErrBadKey, "too large")
+			require.EqualValues(l, int64(1<<60), l.server.Int("GET", noonKey))
 		}},
 		{"another epoch", "itsEpoch ~= epochText", "false", func(l *lab) {
 			l.host().mint()
@@ -250,6 +257,20 @@ func silentRollback(l *lab) {
 	l.host().mintN("user", 1)
 }
 
+func newcomerHidesLoss(l *lab) {
+	witness := l.host()
+	witness.mint()
+	l.host().mintN("order", 10)
+	l.server.Do("FLUSHALL")
+	l.step(-5 * time.Second)
+	newcomer := l.host()
+	newcomer.refused(redisid.ErrUnavailable, "next second")
+	l.step(5 * time.Second)
+	_, err := newcomer.NextN(ctx, "order", 2) // these do repeat: it has no history, and the clock was behind
+	require.NoError(l, err)
+	witness.mint()
+}
+
 func dayKeyLowered(l *lab) {
 	h := l.host()
 	h.mint()
@@ -273,7 +294,7 @@ func clusterFlushed(l *lab) {
 	for range 3 {
 		l.open(true).mintN("order", 100)
 		l.server.Do("FLUSHALL")
-		l.step(time.Millisecond)
+		l.step(10 * time.Millisecond)
 	}
 }
 
@@ -293,8 +314,8 @@ func twoPrimaries(l *lab, underOffset bool) {
 	successor.Promote()
 	old, promoted := l.host(), l.host().on(successor)
 	for range 3 {
-		old.mintN("order", 10)
-		promoted.mintN("order", 10)
+		old.mintN("order", redisid.MaxN)
+		promoted.mintN("order", redisid.MaxN)
 		l.step(time.Second)
 	}
 }
@@ -330,6 +351,13 @@ func TestSequenceGuards(t *testing.T) {
 			l.server.Restart()
 			require.Greater(l, l.host().value(), lost)
 		}},
+		{"primary that came between", "skip = 2 * skip", "", func(l *lab) {
+			l.host().create(0).value()
+			successor := l.replica() // which changes the primary's replid
+			successor.Promote()
+			old := l.host().value()
+			require.Greater(l, l.host().on(successor).value(), old+500_000)
+		}},
 		{"caller knows of the failover", "(seen ~= '' and ARGV[1]) or ", "", func(l *lab) {
 			l.server.Do("SET", "ids_s", 20)
 			l.server.Do("SAVE")
@@ -362,14 +390,26 @@ func TestSequenceGuards(t *testing.T) {
 			l.server.Do("SET", "ids_s", int64(1e12))
 			require.Greater(l, l.host().restore(5).value(), int64(1e12))
 		}},
-		{"restore skips", "counter = advance(skip)\n  after", "counter = advance('0')\n  after", func(l *lab) {
+		{"restore skips", "counter = advance(skip)\n  after", "counter = advance(0)\n  after", func(l *lab) {
 			l.at(noon)
 			require.Greater(l, l.host().restore(5).value(), int64(1e6))
 		}},
-		{"restores land apart", "advance(format('%.0f', clock % 60 * 1e6))", "", func(l *lab) {
+		{"restore clears large blocks", "math.min(16 * math.abs(tonumber(amount)), 2 ^ 33)", "0", func(l *lab) {
+			h, served := l.host().create(0), int64(5e6)
+			gulp := h.Sequence("s")
+			for range served {
+				_, _ = gulp.Next(ctx)
+			}
+			require.NoError(l, h.Close())
+			held := l.server.Int("GET", "ids_s")
+			l.server.Do("FLUSHALL")
+			l.at(noon)
+			require.Greater(l, l.host().restore(served).value(), held)
+		}},
+		{"restores land apart", " + clock % 60 * 1e6", "", func(l *lab) {
 			for range 2 {
 				l.server.Do("FLUSHALL")
-				l.step(time.Millisecond)
+				l.step(10 * time.Millisecond)
 				l.host().restore(5).value()
 			}
 		}},

@@ -56,12 +56,12 @@ type lab struct {
 	servers []*redistest.Server
 	now     time.Time
 	spare   []*host
-	taken   map[string]bool
+	taken   map[string][]span
 	failure string
 }
 
 func newLab(t *testing.T, rewrite *strings.Replacer) *lab {
-	l := &lab{T: t, rewrite: rewrite, taken: map[string]bool{}}
+	l := &lab{T: t, rewrite: rewrite, taken: map[string][]span{}}
 	l.server = redistest.StartAt(t, noon.Add(-10*time.Second-20*time.Millisecond))
 	l.servers = []*redistest.Server{l.server}
 	for range 4 {
@@ -172,14 +172,14 @@ func (h *host) try(call func(context.Context) error) error {
 	return call(ctx)
 }
 
-// took notes a value, which must be new and above the host's last.
-func (h *host) took(name string, value int64) {
-	key := fmt.Sprint(name, " ", value)
-	require.False(h.lab, h.lab.taken[key], "%s was repeated", key)
+// took notes values, which must be new and above the host's last.
+func (h *host) took(name string, got span) {
+	h.lab.taken[name] = append(h.lab.taken[name], got)
+	require.Zero(h.lab, overlap(h.lab.taken[name]), "repeats")
 	if last, ok := h.last[name]; ok {
-		require.Greater(h.lab, value, last, "one host's order")
+		require.Greater(h.lab, got.first, last, "one host's order")
 	}
-	h.lab.taken[key], h.last[name] = true, value
+	h.last[name] = got.last()
 }
 
 func (h *host) tryMint(name string, n int) (ids []redisid.ID, err error) {
@@ -187,8 +187,8 @@ func (h *host) tryMint(name string, n int) (ids []redisid.ID, err error) {
 		ids, err = h.NextN(ctx, name, n)
 		return err
 	})
-	for _, id := range ids {
-		h.took(name, int64(id))
+	if err == nil {
+		h.took(name, span{int64(ids[0]), int64(n)})
 	}
 	return ids, err
 }
@@ -214,7 +214,7 @@ func (h *host) tryValue(block int) (value int64, err error) {
 		return err
 	})
 	if err == nil {
-		h.took("sequence", value)
+		h.took("sequence", span{value, 1})
 	}
 	return value, err
 }

@@ -18,7 +18,7 @@ var counter = porcupine.Model{
 	Init: func() any { return int64(0) },
 	Step: func(state, _, output any) (bool, any) {
 		last, got := state.(int64), output.(span)
-		return got.first > last && uint32(got.first) == uint32(last)+1, got.first + got.n - 1
+		return got.first > last && uint32(got.first) == uint32(last)+1, got.last()
 	},
 }
 

@@ -52,6 +52,8 @@ func openURL(url string, opts ...redisid.Option) func(int) (*redisid.Generator, 
 // span is n consecutive values of one name.
 type span struct{ first, n int64 }
 
+func (s span) last() int64 { return s.first + (s.n - 1) }
+
 // worker takes values in a loop, and records them all.
 type worker struct {
 	name      string
@@ -126,9 +128,9 @@ func (l *load) record(w *worker, got span) {
 	if w.name == "sequence" {
 		highest = &l.highestValue
 	}
-	raise(highest, got.first+got.n-1)
-	raise(w.order, got.first+got.n-1)
-	if last := len(w.spans) - 1; last >= 0 && w.spans[last].first+w.spans[last].n == got.first {
+	raise(highest, got.last())
+	raise(w.order, got.last())
+	if last := len(w.spans) - 1; last >= 0 && w.spans[last].last()+1 == got.first {
 		w.spans[last].n += got.n
 	} else {
 		w.spans = append(w.spans, got)
@@ -160,12 +162,17 @@ func (l *load) repeats() (repeats int64) {
 		byName[w.name] = append(byName[w.name], w.spans...)
 	}
 	for _, spans := range byName {
-		slices.SortFunc(spans, func(a, b span) int { return cmp.Compare(a.first, b.first) })
-		var end int64
-		for _, s := range spans {
-			repeats += min(max(end-s.first, 0), s.n)
-			end = max(end, s.first+s.n)
-		}
+		repeats += overlap(spans)
+	}
+	return repeats
+}
+
+func overlap(spans []span) (repeats int64) {
+	slices.SortFunc(spans, func(a, b span) int { return cmp.Compare(a.first, b.first) })
+	var highest int64
+	for _, s := range spans {
+		repeats += min(max(highest-s.first+1, 0), s.n)
+		highest = max(highest, s.last())
 	}
 	return repeats
 }

@@ -9,6 +9,7 @@ package flight
 
 import (
 	"context"
+	"errors"
 	"runtime"
 	"sync"
 	"time"
@@ -27,6 +28,8 @@ const (
 	rest = 10 * time.Millisecond
 )
 
+var errBacklog = errors.New("too many calls are waiting for a slow server")
+
 // Group gathers callers into flights, each carrying a load of type L.
 type Group[L any] struct {
 	scope     *Scope
@@ -43,7 +46,9 @@ type Group[L any] struct {
 }
 
 type flight[L any] struct {
-	riders int // guarded by Group.mu
+	// Guarded by Group.mu.
+	riders int
+	queued time.Time
 
 	// Written by boarders under Group.mu, then by the sender until done closes.
 	load L
@@ -82,7 +87,7 @@ func (g *Group[L]) Ride(ctx context.Context, board func(*L) bool) (*L, error) {
 			}
 			g.scope.Go(g.drain)
 		}
-		f.done = make(chan struct{})
+		f.queued, f.done = time.Now(), make(chan struct{})
 		g.queue = append(g.queue, f)
 	}
 	f.riders++
@@ -163,7 +168,10 @@ func (g *Group[L]) next(ctx context.Context) *flight[L] {
 	for len(g.queue) > 0 && g.flying <= g.window() {
 		f := g.queue[0]
 		g.queue[0], g.queue = nil, g.queue[1:]
-		if f.riders > 0 {
+		if time.Since(f.queued) > g.scope.Timeout {
+			f.err = errBacklog // so that its riders look at the time
+			close(f.done)
+		} else if f.riders > 0 {
 			return f
 		}
 	}

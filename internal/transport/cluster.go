@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/gomodule/redigo/redis"
 	"github.com/mna/redisc"
 
 	"github.com/redisid/redisid/internal/flight"
@@ -58,7 +59,7 @@ func (c *cluster) Do(ctx context.Context, cmd Command) (any, error) {
 	n, cmds := owner.Load(), []Command{cmd}
 	for hop := 0; n != nil && hop < maxRedirects; hop++ {
 		reply, err := n.do(ctx, cmds...)
-		c.observe(err)
+		c.observe(ctx, err)
 		redirect := redisc.ParseRedir(err)
 		if redirect == nil {
 			return reply, discovered(err)
@@ -72,7 +73,7 @@ func (c *cluster) Do(ctx context.Context, cmd Command) (any, error) {
 			owner.Store(n)
 		}
 	}
-	c.observe(errUnsettled)
+	c.observe(ctx, errUnsettled)
 	return nil, errUnsettled
 }
 
@@ -99,7 +100,9 @@ func (c *cluster) known() []*node {
 
 func (c *cluster) findOwners(ctx context.Context) error {
 	reply, informant, err := c.ask(ctx, c.known(), Command{Name: "CLUSTER", Args: []any{"SLOTS"}})
-	if err != nil {
+	if errors.Is(err, redis.ErrNil) {
+		return errUnsettled
+	} else if err != nil {
 		return fmt.Errorf("cluster node %w", err)
 	}
 	ranges, err := ParseSlots(reply)

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/url"
 	"strings"
 	"time"
 
@@ -53,20 +54,12 @@ func (d dialer) dial(ctx context.Context, addr string, timeout time.Duration) (*
 		redis.DialReadTimeout(timeout), redis.DialWriteTimeout(timeout),
 		redis.DialUsername(d.user), redis.DialPassword(d.password), redis.DialDatabase(d.db))
 	if err != nil {
-		return nil, d.withoutPassword(markDialError(err))
+		return nil, markDialError(err)
 	}
 	return &conn{Conn: c, abort: func() { _ = socket.Close() }}, nil
 }
 
-// withoutPassword hides a reply that echoes AUTH, as a server without that
-// command gives.
-func (d dialer) withoutPassword(err error) error {
-	if d.password != "" && strings.Contains(err.Error(), "unknown command") {
-		return redis.Error("ERR the server does not know AUTH or SELECT")
-	}
-	return err
-}
-
+// markDialError tells what kind of failure err is, and keeps passwords out of it.
 func markDialError(err error) error {
 	var (
 		certificate *tls.CertificateVerificationError
@@ -74,6 +67,10 @@ func markDialError(err error) error {
 		op          *net.OpError
 	)
 	switch {
+	case strings.Contains(err.Error(), "unknown command"): // the reply quotes the arguments
+		return redis.Error("ERR the server does not know AUTH or SELECT")
+	case errors.As(err, new(*url.Error)), strings.HasPrefix(err.Error(), "invalid "): // from redis.DialURL
+		return Misconfigured{errors.New("the pool's Redis URL is malformed: percent-encode its password")}
 	case errors.As(err, &certificate), errors.As(err, &notTLS):
 		return Misconfigured{fmt.Errorf("%w: check the URL's scheme and the TLS settings", err)}
 	case errors.As(err, &op) && op.Op == "dial":

@@ -63,8 +63,8 @@ func (d *discovery) watch(ctx context.Context) {
 }
 
 // observe calls for a look-up if err suggests that the view is out of date.
-func (d *discovery) observe(err error) {
-	if err == nil {
+func (d *discovery) observe(ctx context.Context, err error) {
+	if err == nil || ctx.Err() != nil {
 		return
 	}
 	var reply redis.Error
@@ -76,8 +76,8 @@ func (d *discovery) observe(err error) {
 	}
 }
 
-// ask returns the first answer to cmd that is neither an error nor nil, and who
-// gave it.
+// ask returns the first answer to cmd that is neither an error nor empty, and
+// who gave it.
 func (d *discovery) ask(ctx context.Context, nodes []*node, cmd Command) (any, *node, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -100,13 +100,13 @@ func (d *discovery) ask(ctx context.Context, nodes []*node, cmd Command) (any, *
 		select {
 		case <-time.After(headStart):
 		case a := <-answers:
-			if a.err == nil && a.reply != nil {
+			if values, isArray := a.reply.([]any); a.err == nil && a.reply != nil && (!isArray || len(values) > 0) {
 				d.first.Store(uint32(a.from))
 				return a.reply, nodes[a.from], nil
 			}
 			failed++
-			// A server that answered says more than one that is down.
-			if failure == nil || errors.As(failure, new(Unreachable)) {
+			// A server that answered says more than one that is down, and NOSCRIPT can be mended.
+			if failure == nil || errors.As(failure, new(Unreachable)) || Code(a.err) == "NOSCRIPT" {
 				failure = fmt.Errorf("%s: %w", nodes[a.from].addr, cmp.Or(a.err, redis.ErrNil))
 			}
 		}

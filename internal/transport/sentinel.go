@@ -42,7 +42,7 @@ func (s *sentinel) Do(ctx context.Context, cmd Command) (any, error) {
 		return nil, err
 	}
 	reply, err := s.primary.Load().Do(ctx, cmd)
-	s.observe(err)
+	s.observe(ctx, err)
 	return reply, discovered(err)
 }
 
