@@ -1,0 +1,128 @@
+// Command redisid mints, reads and counts IDs, and checks a Redis for the job.
+package main
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"runtime/debug"
+	"strings"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/redisid/redisid"
+)
+
+const about = `Mint, read and count unique 64-bit IDs from Redis.
+
+Examples:
+
+	export REDIS_URL=redis://localhost:6379
+	redisid check
+	redisid next order -n 3
+	redisid inspect 678064255299223553
+	redisid count order 2027-01
+	redisid sequence create ticket && redisid sequence next ticket
+	REDISID_TOKEN_KEY=$(cat key.txt) redisid token encode order 678064255299223553
+
+Exit codes: 0 done, 1 refused or failed, 2 bad usage or input, 3 Redis unavailable, 4 check found a problem.`
+
+const (
+	exitFailed = 1 + iota
+	exitBadInput
+	exitUnavailable
+	exitCheck
+)
+
+type commands struct {
+	settings
+	Version kong.VersionFlag `help:"Print the version."`
+
+	Next     nextCommand    `cmd:"" help:"Mint IDs."`
+	Inspect  inspectCommand `cmd:"" help:"Show the time and sequence of IDs. Needs no server."`
+	Count    countCommand   `cmd:"" help:"Show how many IDs a name reserved."`
+	Sequence struct {
+		Create  createCommand  `cmd:"" help:"Create a sequence, once."`
+		Next    valuesCommand  `cmd:"" help:"Take values of a sequence."`
+		Restore restoreCommand `cmd:"" help:"Bring back a sequence that Redis lost, or raise one."`
+	} `cmd:"" help:"Work with plain 1, 2, 3 sequences."`
+	Token struct {
+		Encode encodeCommand `cmd:"" help:"Turn IDs or sequence values into tokens."`
+		Decode decodeCommand `cmd:"" help:"Turn tokens back."`
+	} `cmd:"" help:"Work with public tokens. Needs no server."`
+	Check checkCommand `cmd:"" help:"Check that a server is fit to mint on. Writes nothing."`
+}
+
+// session is what a command runs in.
+type session struct {
+	settings
+	ctx    context.Context
+	args   []string
+	in     io.Reader
+	out    *bufio.Writer
+	errOut io.Writer
+}
+
+func main() {
+	os.Exit(run(os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+}
+
+func run(args []string, in io.Reader, out, errOut io.Writer) int {
+	var (
+		cli      commands
+		answered bool // by --help or --version
+	)
+	build, _ := debug.ReadBuildInfo()
+	parser := kong.Must(&cli, kong.Name("redisid"), kong.Description(about), kong.Vars{"version": "redisid " + build.Main.Version},
+		kong.Writers(out, errOut), kong.Exit(func(int) { answered = true }), kong.ConfigureHelp(kong.HelpOptions{Compact: true}))
+	command, err := parser.Parse(args)
+	if answered {
+		return 0
+	}
+	s := &session{settings: cli.settings, ctx: context.Background(), args: args, in: in, out: bufio.NewWriterSize(out, 64<<10), errOut: errOut}
+	if err != nil {
+		s.complain(fmt.Errorf("%w (see redisid --help)", err))
+		return exitBadInput
+	}
+	if err = errors.Join(command.Run(s), s.out.Flush()); err == nil {
+		return 0
+	}
+	s.complain(err)
+	switch {
+	case errors.Is(err, redisid.ErrInvalid), errors.Is(err, redisid.ErrBadToken):
+		return exitBadInput
+	case errors.Is(err, redisid.ErrUnavailable):
+		return exitUnavailable
+	case errors.Is(err, errUnfit):
+		return exitCheck
+	}
+	return exitFailed
+}
+
+var mayHoldPassword = regexp.MustCompile(`:.*@|password=`)
+
+// The library's advice names its own functions.
+var inCommandTerms = strings.NewReplacer("redisid: ", "", "WithEpoch", "--epoch", ", or set Client.Cluster", "",
+	"call CreateSequence", "run `redisid sequence create`", "call RestoreSequence", "run `redisid sequence restore`",
+	"RestoreSequence", "`redisid sequence restore`")
+
+func (s *session) complain(err error) {
+	text := inCommandTerms.Replace(err.Error())
+	for _, arg := range s.args {
+		// An argument that is out of place gets quoted back, perhaps cut short.
+		if mayHoldPassword.MatchString(arg) && strings.Contains(text, arg[:min(len(arg), 40)]) {
+			text = "a URL is out of place: give it with --url (see redisid --help)"
+		}
+	}
+	fmt.Fprintln(s.errOut, "redisid:", text)
+}
+
+// printJSON writes one line of JSON.
+func (s *session) printJSON(value any) error {
+	return json.NewEncoder(s.out).Encode(value)
+}

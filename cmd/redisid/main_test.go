@@ -1,0 +1,248 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+	"testing/iotest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/redisid/redisid/internal/redistest"
+)
+
+func TestMain(m *testing.M) {
+	for _, variable := range os.Environ() {
+		if name, _, _ := strings.Cut(variable, "="); name == "REDIS_URL" || (strings.HasPrefix(name, "REDISID_") && name != "REDISID_NO_SKIP") {
+			_ = os.Unsetenv(name)
+		}
+	}
+	redistest.Parallel(8)
+	m.Run()
+}
+
+const (
+	anID      = "678064255299223553"
+	inspected = anID + "\t2027-01-02T05:55:37Z\t1\n"
+	aKey      = "000102030405060708090a0b0c0d0e0f"
+)
+
+var noon = time.Date(2031, 5, 17, 12, 0, 0, 0, time.UTC)
+
+func execute(input, args string) (out, errOut string, code int) {
+	var o, e strings.Builder
+	code = run(strings.Fields(args), iotest.OneByteReader(strings.NewReader(input)), &o, &e)
+	return o.String(), e.String(), code
+}
+
+func succeed(t *testing.T, input, args string) string {
+	t.Helper()
+	out, errOut, code := execute(input, args)
+	require.Empty(t, errOut)
+	require.Zero(t, code)
+	return out
+}
+
+func TestNext(t *testing.T) {
+	s := redistest.StartAt(t, noon.Add(5*time.Hour))
+	t.Setenv("REDIS_URL", s.URL())
+	t.Setenv("REDISID_EPOCH", "2022-01-01+08:00")
+	ids := succeed(t, "", "--prefix shop next order --retention 1d -n 3")
+	assert.Regexp(t, `^(\d+\t2031-05-18T01:\d\d:\d\d\+08:00\t[123]\n){3}$`, succeed(t, ids, "inspect"))
+	assert.InDelta(t, 47*3600, s.Int("TTL", "shop:order:2031:05:18"), 100)
+	assert.Regexp(t, `^\{"id":"\d+"\}\n$`, succeed(t, "", "next --json user --retention forever"))
+	assert.EqualValues(t, -1, s.Int("TTL", "icr:user:2031:05:18"))
+}
+
+type heapWatcher struct {
+	writes, bytes int
+	highest       uint64
+}
+
+func (w *heapWatcher) Write(p []byte) (int, error) {
+	if w.writes, w.bytes = w.writes+1, w.bytes+len(p); w.writes%100 == 0 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		w.highest = max(w.highest, stats.HeapAlloc)
+	}
+	return len(p), nil
+}
+
+// Not parallel: it weighs the whole heap.
+func TestNextStreams(t *testing.T) {
+	var w heapWatcher
+	require.Zero(t, run([]string{"next", "order", "-n", "10000000", "--url", redistest.StartAt(t, noon).URL()}, nil, &w, io.Discard))
+	assert.Equal(t, 20*10_000_000, w.bytes)
+	assert.Less(t, w.highest, uint64(16<<20))
+}
+
+func TestSequence(t *testing.T) {
+	t.Parallel()
+	url := " --url " + redistest.Any(t).URL()
+	_, errOut, code := execute("", "sequence next ticket"+url)
+	assert.Equal(t, exitFailed, code)
+	assert.Contains(t, errOut, "`redisid sequence create`")
+
+	succeed(t, "", "sequence create ticket --after 9"+url)
+	assert.Equal(t, "10\n11\n", succeed(t, "", "sequence next ticket -n 2"+url))
+	assert.Equal(t, `{"value":"12"}`+"\n", succeed(t, "", "sequence next ticket --json"+url))
+	succeed(t, "", "sequence restore ticket --after 5000000000"+url)
+	assert.Regexp(t, `^500\d{7}\n$`, succeed(t, "", "sequence next ticket"+url))
+}
+
+func TestInspectReadsWhatPeopleSave(t *testing.T) {
+	t.Parallel()
+	assert.Equal(t, inspected+inspected, succeed(t, "", "inspect "+anID+` "`+anID+`",`))
+	assert.JSONEq(t, `{"id":"`+anID+`","time":"2027-01-02T05:55:37Z","sequence":1}`, succeed(t, anID, "inspect --json"))
+	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(anID + "\r\n" + anID + "\r\n")
+	require.NoError(t, err)
+	for _, input := range []string{
+		"ID\nID", "\ufeffID\r\n\r\nID\r\n", "ID\rID\r", `"ID"` + "\n\n  'ID' \t\n", `="ID",,` + "\n,,\n'ID;\n", utf16,
+	} {
+		assert.Equal(t, inspected+inspected, succeed(t, strings.ReplaceAll(input, "ID", anID), "inspect"), "%q", input)
+	}
+
+	for line, says := range map[string]string{
+		"6.78E+17": "a spreadsheet has rounded it", "6,78064e17": "a spreadsheet has rounded it",
+		"678,064,255": "plain decimal digits", anID + " " + anID: "one to a line", strings.Repeat("9", 70_000): "one value to a line",
+	} {
+		var out, errOut strings.Builder
+		assert.Equal(t, exitBadInput, run([]string{"inspect"}, strings.NewReader(anID+"\r\n\r\n"+line), &out, &errOut))
+		assert.Equal(t, inspected, out.String())
+		assert.Contains(t, errOut.String(), "line 3")
+		assert.Contains(t, errOut.String(), says)
+	}
+}
+
+func TestToken(t *testing.T) {
+	t.Setenv("REDISID_TOKEN_KEY", aKey)
+	token := succeed(t, "", "token encode order "+anID)
+	assert.Equal(t, anID+"\n", succeed(t, strings.ToUpper(token), "token decode order"))
+	_, _, code := execute(token, "token decode user")
+	assert.Equal(t, exitBadInput, code)
+
+	file := filepath.Join(t.TempDir(), "keys")
+	require.NoError(t, os.WriteFile(file, []byte("\ufeff"+aKey+aKey+"\r\n\r\n"+aKey+"\r\n"), 0o600))
+	assert.Equal(t, anID+"\n", succeed(t, token, "token decode order --key-file "+file))
+	assert.NotEqual(t, token, succeed(t, anID, "token encode order --key-file "+file))
+}
+
+func TestCount(t *testing.T) {
+	t.Parallel()
+	s := redistest.StartAt(t, time.Date(2031, 3, 3, 12, 0, 0, 0, time.UTC))
+	s.Do("MSET", "icr:order:2031:01:05", 1, "icr:order:2031:03:01", 800, "icr:order:2031:03:03", 200)
+	count := func(args string) string { return succeed(t, "", "count order --url "+s.URL()+" "+args) }
+	bar := func(n int) string { return strings.Repeat("█", n) }
+	assert.Equal(t, "2031-03-03        200  "+bar(40)+"\n", count(""))
+	assert.Equal(t, fmt.Sprintf(`2031-03-01        800  %s
+2031-03-02  no record
+2031-03-03        200  %s
+total            1000  (no record of 1 of 3 days)
+`, bar(40), bar(10)), count("2031-03"))
+	assert.Equal(t, fmt.Sprintf(`2031-01          1  █ (no record of 30 of 31 days)
+2031-02  no record
+2031-03       1000  %s (no record of 1 of 3 days)
+total         1001  (no record of 59 of 62 days)
+`, bar(40)), count("2031"))
+	assert.Contains(t, count("2040"), "yet to come")
+	assert.JSONEq(t, `{"name":"order","total":1000,"unrecorded":1,"days":{"2031-03-01":800,"2031-03-02":null,"2031-03-03":200}}`, count("2031-03 --json"))
+}
+
+// check returns the findings that are not "ok", by check, and the exit code.
+func check(t *testing.T, url string) (map[string]finding, int) {
+	out, _, code := execute("", "check --json --url "+url)
+	problems := map[string]finding{}
+	for line := range strings.Lines(out) {
+		var f finding
+		require.NoError(t, json.Unmarshal([]byte(line), &f))
+		if f.Status != fine && f.Check != "round trip" {
+			assert.NotEmpty(t, f.Advice)
+			problems[f.Check] = f
+		}
+	}
+	return problems, code
+}
+
+func TestCheck(t *testing.T) {
+	t.Parallel()
+	s := redistest.StartAt(t, noon, "--appendonly", "yes")
+	problems, code := check(t, s.URL())
+	assert.Empty(t, problems)
+	assert.Zero(t, code)
+	assert.Empty(t, s.Keys("*"))
+
+	succeed(t, "", "next order --url "+s.URL())
+	s.StepClock(-time.Hour)
+	s.Do("CONFIG", "SET", "appendonly", "no")
+	s.Do("CONFIG", "SET", "maxmemory", "1gb")
+	s.Do("CONFIG", "SET", "maxmemory-policy", "allkeys-lru")
+	problems, code = check(t, s.URL())
+	assert.Regexp(t, `"order" by (59m|1h)`, problems["clock"].Found)
+	assert.Equal(t, "allkeys-lru", problems["eviction"].Found)
+	assert.Equal(t, warning, problems["persistence"].Status)
+	assert.Zero(t, code)
+
+	s.Do("ACL", "SETUSER", "app", "on", ">pw", "~*", "+@all", "-info", "-hset")
+	problems, code = check(t, "app:pw@"+s.Addr)
+	assert.Equal(t, "scripts may not run INFO HSET", problems["scripts"].Found)
+	assert.Equal(t, exitCheck, code)
+
+	replica := redistest.Start(t)
+	replica.Follow(s)
+	problems, code = check(t, replica.URL())
+	assert.Equal(t, "a replica", problems["role"].Found)
+	assert.Equal(t, exitCheck, code)
+}
+
+func TestCheckOnCluster(t *testing.T) {
+	t.Parallel()
+	c := redistest.StartCluster(t, redistest.Security{})
+	c.Owner("order").Do("HSET", "icr:{order}:state", "name:{order}", "2022-01-01Z 2000000000 0 0 1")
+	assert.Equal(t, 3, strings.Count(succeed(t, "", "check --url "+c.URL), "may run all"))
+	problems, _ := check(t, c.URL)
+	assert.Equal(t, c.Owner("order").Addr, problems["clock"].Server)
+	problems, _ = check(t, c.Primaries[0].URL())
+	assert.Contains(t, problems["scripts"].Advice, "redis+cluster://")
+}
+
+func TestMistakes(t *testing.T) {
+	t.Parallel()
+	nowhere := fmt.Sprint(" --url redis://:hunter2@127.0.0.1:", redistest.FreePort(t))
+	for _, c := range []struct {
+		args, says string
+		code       int
+	}{
+		{"", "--help", exitBadInput},
+		{"nxet", "next", exitBadInput},
+		{"next order", "REDIS_URL", exitBadInput},
+		{"check", "REDIS_URL", exitBadInput},
+		{"next order -n 0" + nowhere, "1 or more", exitBadInput},
+		{"next order --epoch tuesday" + nowhere, "2022-01-01+08:00", exitBadInput},
+		{"next order --retention 0" + nowhere, "forever", exitBadInput},
+		{"count order 01/02/2027" + nowhere, "2027-01-02", exitBadInput},
+		{"next order redis://:hunter2@h", "--url", exitBadInput},
+		{"inspect redis://:hunter2@a-host-with-a-name-longer-than-errors-quote", "--url", exitBadInput},
+		{"next order --url redis://:hunter2/@h", "percent-encode", exitBadInput},
+		{"token encode order 1", "REDISID_TOKEN_KEY", exitBadInput},
+		{"next order" + nowhere, "Redis is running", exitUnavailable},
+		{"check" + nowhere, "unavailable", exitUnavailable},
+	} {
+		out, errOut, code := execute("", c.args)
+		assert.Empty(t, out, c.args)
+		assert.Contains(t, errOut, c.says, c.args)
+		assert.NotContains(t, errOut, "hunter2", c.args)
+		assert.Equal(t, c.code, code, c.args)
+	}
+	assert.Contains(t, succeed(t, "", "--help"), "redisid next order -n 3")
+	assert.Contains(t, succeed(t, "", "token encode --help"), "openssl rand")
+	assert.Regexp(t, `^redisid \S*\n$`, succeed(t, "", "--version"))
+}

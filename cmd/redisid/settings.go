@@ -1,0 +1,65 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/redisid/redisid"
+)
+
+// settings are the flags of every command.
+type settings struct {
+	URL       string        `env:"REDIS_URL" help:"The server, as redis://USER:PASSWORD@HOST:PORT/DB, rediss://, unix://, redis+sentinel:// or redis+cluster://."`
+	Epoch     epoch         `env:"REDISID_EPOCH" default:"2022-01-01" help:"The midnight that IDs count from, such as 2022-01-01+08:00."`
+	Prefix    string        `env:"REDISID_PREFIX" default:"icr" help:"The start of day keys."`
+	Retention retention     `env:"REDISID_RETENTION" default:"800d" help:"How long counts are kept after their day: 30d, 12h or forever."`
+	Timeout   time.Duration `env:"REDISID_TIMEOUT" default:"5s" help:"How long to wait for Redis."`
+	JSON      bool          `help:"Print a JSON object for each result, one to a line."`
+}
+
+var errNoURL = fmt.Errorf("%w server: none is given: pass --url or set REDIS_URL", redisid.ErrInvalid)
+
+// with runs f on a Generator.
+func (s *session) with(f func(*redisid.Generator) error) error {
+	if s.URL == "" {
+		return errNoURL
+	}
+	g, err := redisid.Open(s.ctx, s.URL, redisid.WithEpoch(s.Epoch.Time(0)), redisid.WithPrefix(s.Prefix),
+		redisid.WithRetention(time.Duration(s.Retention)), redisid.WithTimeout(s.Timeout))
+	if err != nil {
+		return err
+	}
+	return errors.Join(f(g), g.Close())
+}
+
+type epoch struct{ redisid.Epoch }
+
+func (e *epoch) UnmarshalText(text []byte) (err error) {
+	for _, layout := range []string{time.DateOnly, "2006-01-02Z07:00", time.RFC3339} {
+		if midnight, mismatch := time.Parse(layout, strings.TrimSpace(string(text))); mismatch == nil {
+			e.Epoch, err = redisid.NewEpoch(midnight)
+			return err
+		}
+	}
+	return fmt.Errorf("%q is no epoch: write 2022-01-01 or 2022-01-01+08:00", text)
+}
+
+type retention time.Duration
+
+func (r *retention) UnmarshalText(raw []byte) error {
+	text := strings.TrimSpace(string(raw))
+	d, err := time.ParseDuration(text)
+	if days, ok := strings.CutSuffix(text, "d"); ok {
+		var n uint64
+		n, err = strconv.ParseUint(days, 10, 16)
+		d = time.Duration(n) * 24 * time.Hour
+	}
+	if text != "forever" && (err != nil || d <= 0) {
+		return fmt.Errorf("%q is no retention: write 30d, 12h or forever", text)
+	}
+	*r = retention(d)
+	return nil
+}
