@@ -1,0 +1,122 @@
+package redisid_test
+
+import (
+	"errors"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/gomodule/redigo/redis"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/redisid/redisid"
+	"github.com/redisid/redisid/internal/redistest"
+)
+
+// fromOperations returns the first group that a pattern finds in docs/operations.md.
+func fromOperations(t *testing.T, pattern string) string {
+	doc, err := os.ReadFile("docs/operations.md")
+	require.NoError(t, err)
+	found := regexp.MustCompile(pattern).FindSubmatch(doc)
+	require.NotNil(t, found, pattern)
+	return string(found[1])
+}
+
+func grant(s *redistest.Server, rule []string) {
+	s.Do("ACL", redis.Args{"SETUSER", "redisid", "reset"}.AddFlat(rule)...)
+}
+
+// useEverything takes every path that needs a command of its own.
+func useEverything(s *redistest.Server, url, name string) error {
+	s.Do("SCRIPT", "FLUSH")
+	g, err := redisid.Open(ctx, url)
+	if err != nil {
+		return err
+	}
+	defer g.Close()
+	_, first := g.NextN(ctx, name, 5)
+	for _, key := range s.Keys("icr:" + name + ":*") {
+		s.Do("DEL", key)
+	}
+	_, second := g.Next(ctx, name)
+	_, counted := g.Count(ctx, name, redisid.Year(2024))
+	created := g.CreateSequence(ctx, name, 0)
+	_, value := g.Sequence(name).Next(ctx)
+	return errors.Join(first, second, counted, created, value)
+}
+
+func TestDocumentedACLIsEnoughAndTheLeast(t *testing.T) {
+	t.Parallel()
+	rule := strings.Fields(fromOperations(t, `ACL SETUSER redisid ([^\n]+)`))
+	s := redistest.StartAt(t, noon)
+	url := "redisid:PASSWORD@" + s.Addr
+	grant(s, rule)
+	open(t, url)
+	s.StopClock(noon.Add(time.Minute))
+	require.NoError(t, useEverything(s, url, "order"))
+	for i, word := range rule[2:] {
+		grant(s, slices.Delete(slices.Clone(rule), 2+i, 3+i))
+		assert.ErrorIs(t, useEverything(s, url, word), redisid.ErrRefused, "without %s", word)
+	}
+}
+
+func TestDocumentedACLOnClusterAndSentinel(t *testing.T) {
+	t.Parallel()
+	rule := strings.Fields(fromOperations(t, `ACL SETUSER redisid ([^\n]+)`))
+	c := redistest.StartCluster(t, redistest.Security{})
+	for _, s := range c.Primaries {
+		grant(s, append(rule, strings.Fields(fromOperations(t, "Cluster \\| `([^`]+)`"))...))
+	}
+	url := strings.Replace(c.URL, "://", "://redisid:PASSWORD@", 1)
+	require.NoError(t, useEverything(c.Owner("order"), url, "order"))
+	g, from := open(t, url), c.Owner("user")
+	next(t, g, "user")
+	steps := 0
+	c.Migrate("user", from, c.Other(from), func() {
+		if steps++; steps == 3 {
+			next(t, g, "user") // both keys have moved, so this follows ASK
+		}
+	})
+
+	d := redistest.StartSentinels(t, redistest.Security{}, 1)
+	grant(d.Primary, append(rule, fromOperations(t, "other than 0 \\| `([^`]+)`")))
+	grant(d.Watchers[0], []string{"on", ">other", fromOperations(t, "own user \\| `([^`]+)`")})
+	d.Watchers[0].Do("ACL", "SETUSER", "default", "off")
+	next(t, open(t, strings.Replace(d.URL, "://", "://redisid:PASSWORD@", 1)+"&db=2&sentinel_username=redisid&sentinel_password=other"), "order")
+}
+
+func TestDocumentedResetOfANameAheadOfTheClock(t *testing.T) {
+	t.Parallel()
+	s := redistest.StartAt(t, noon)
+	g, future := open(t, s.URL()), noon.Add(3*day)
+	s.StopClock(future)
+	ahead := next(t, g, "order")
+	s.StopClock(noon.Add(time.Minute))
+
+	command := strings.Fields(fromOperations(t, `redis-cli (HDEL [^\n]+)`))
+	s.Do(command[0], redis.Args{}.AddFlat(command[1:])...)
+	g = open(t, s.URL())
+	assert.Equal(t, noon.Add(time.Minute), utc.Time(next(t, g, "order")))
+	s.StopClock(future)
+	assert.Equal(t, ahead+1, next(t, g, "order"))
+}
+
+func TestDocumentedCorrectionOfAnEpoch(t *testing.T) {
+	t.Parallel()
+	s := redistest.StartAt(t, noon)
+	script := fromOperations(t, `redis-cli EVAL "([^"]+)"`)
+	last := next(t, open(t, s.URL()), "order")
+	for _, midnight := range []time.Time{utc8, utc.Time(0)} { // to an earlier epoch, then to a later one
+		g := open(t, s.URL(), redisid.WithEpoch(midnight))
+		_, err := g.Next(ctx, "order")
+		require.ErrorIs(t, err, redisid.ErrEpochMismatch)
+		s.Do("EVAL", script, 1, "icr:state", "name:order", g.Epoch().String())
+		id := next(t, g, "order")
+		assert.Greater(t, id, last)
+		last = id
+	}
+}
