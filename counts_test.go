@@ -74,8 +74,8 @@ func TestCountRefusesWhatIsNoCounter(t *testing.T) {
 
 func TestParsePeriod(t *testing.T) {
 	t.Parallel()
-	for text, want := range map[string]redisid.Period{"2027": redisid.Year(2027), " 2027-01\r\n": redisid.Month(2027, 1), "2027-01-02": redisid.Day(2027, 1, 2)} {
-		got, err := redisid.ParsePeriod(text)
+	for text, want := range map[string]redisid.Period{"2027": redisid.Year(2027), "2027-01": redisid.Month(2027, 1), "2027-01-02": redisid.Day(2027, 1, 2)} {
+		got, err := redisid.ParsePeriod(" " + text + "\r\n")
 		require.NoError(t, err)
 		assert.Equal(t, want, got)
 	}

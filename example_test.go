@@ -68,7 +68,8 @@ func ExampleGenerator_Buffer() {
 	defer g.Close()
 
 	events := g.Buffer("event")
-	fmt.Println(must(events.Next(ctx)) < must(events.Next(ctx)))
+	first, second := must(events.Next(ctx)), must(events.Next(ctx))
+	fmt.Println(second > first)
 	// Output: true
 }
 

@@ -88,7 +88,7 @@ func TestEpoch(t *testing.T) {
 	assert.Equal(t, "2022-01-01+08:00", east.String())
 	assert.Equal(t, id-42, east.MinID(east.Time(id).Add(999*time.Millisecond)))
 	assert.Zero(t, east.MinID(time.Time{}))
-	assert.EqualValues(t, math.MaxInt64, east.MinID(noon.AddDate(100, 0, 0)))
+	assert.Equal(t, redisid.ID(math.MaxInt64), east.MinID(noon.AddDate(100, 0, 0)))
 
 	same, err := redisid.NewEpoch(time.Date(2022, 1, 1, 0, 0, 0, 0, time.UTC))
 	require.NoError(t, err)

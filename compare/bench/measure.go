@@ -27,9 +27,10 @@ type contestant struct {
 type race struct {
 	title          string
 	callers, names int
-	perSecond      int  // if set, calls arrive at this rate instead of from callers
-	batch          int  // if set, how many units of work one call does
-	showAll        bool // print every peer
+	perSecond      int    // if set, calls arrive at this rate instead of from callers
+	batch          int    // if set, how many units of work one call does
+	tag            string // starts every name
+	showAll        bool   // print every peer
 	field          field
 }
 
@@ -70,7 +71,7 @@ func (r race) run(wanted *regexp.Regexp) result {
 func (r race) lap(c contestant, servers []*redistest.Server) lap {
 	names := make([]string, max(r.names, 1))
 	for i := range names {
-		names[i] = fmt.Sprint("order", i)
+		names[i] = fmt.Sprint(r.tag, "order", i)
 	}
 	load := r.closedLoop
 	if r.perSecond > 0 {

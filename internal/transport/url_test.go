@@ -32,7 +32,7 @@ func TestParseURL(t *testing.T) {
 
 func TestBadURLsNameTheCauseAndNotThePassword(t *testing.T) {
 	for url, want := range map[string]string{
-		" \n":                                 "empty",
+		"\ufeff":                              "empty",
 		"redis://":                            "HOST:PORT",
 		"http://:hunter2@h":                   "scheme",
 		"hunter2://x@h":                       "scheme",
