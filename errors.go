@@ -71,13 +71,15 @@ var remedies = map[string]string{
 var lastingText = regexp.MustCompile(`^ERR |user_script|unknown command|closed pool|client is clos|ConnWithTimeout`)
 
 // lasting returns the error to report at once, or nil if a retry may succeed.
-func lasting(err error) error {
+func (g *Generator) lasting(err error) error {
 	if errors.As(err, new(sentinel)) {
 		return err
 	}
 	code := transport.Code(err)
 	switch {
 	case errors.As(err, new(transport.Misconfigured)):
+	case code == "MOVED" && g.layout.Tagged: // a lent client ran out of redirects
+		return nil
 	case remedies[code] != "":
 		return fmt.Errorf("%w: %w: %s", ErrRefused, err, remedies[code])
 	case code != "", strings.Contains(err.Error(), "max number of clients"):

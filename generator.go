@@ -78,27 +78,6 @@ func New(ctx context.Context, pool *redis.Pool, opts ...Option) (*Generator, err
 	})
 }
 
-// Client lends redisid another library's Redis client: see [Borrow].
-type Client struct {
-	// Do sends one command, whose name is args[0], and returns the reply as int64,
-	// string or []byte, or []any of those. On Cluster it must go to the node that
-	// owns key, or to any node if key is empty. Do is called concurrently.
-	Do func(ctx context.Context, key string, args []string) (any, error)
-	// Cluster says that the client talks to a Redis Cluster.
-	Cluster bool
-}
-
-// Borrow is like [Open], through a client that stays the caller's, such as
-// go-redis or rueidis.
-func Borrow(ctx context.Context, client Client, opts ...Option) (*Generator, error) {
-	return open(ctx, opts, func(g *Generator) (transport.Transport, error) {
-		if client.Do == nil || g.tls != nil {
-			return nil, fmt.Errorf("%w client: want one with a Do, and set TLS there, not with WithTLS", ErrInvalid)
-		}
-		return transport.Client(g.scope, client.Cluster, client.Do), nil
-	})
-}
-
 func open(ctx context.Context, opts []Option, connect func(*Generator) (transport.Transport, error)) (*Generator, error) {
 	s, err := newSettings(opts)
 	if err != nil {

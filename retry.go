@@ -66,7 +66,7 @@ func (g *Generator) retry(ctx context.Context, deadline time.Time, err error, at
 		if ctx.Err() != nil {
 			return outOfTime(ctx, cause)
 		}
-		if final := lasting(err); final != nil {
+		if final := g.lasting(err); final != nil {
 			return final
 		}
 		cause = err

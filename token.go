@@ -12,10 +12,13 @@ import (
 	"strings"
 )
 
-const tokenLen = 26
+const (
+	tokenLen = 26
+	// Crockford's, which has no i, l, o or u to misread.
+	tokenAlphabet = "0123456789abcdefghjkmnpqrstvwxyz"
+)
 
-// Crockford's alphabet, which has no i, l, o or u to misread.
-var tokenEncoding = base32.NewEncoding("0123456789abcdefghjkmnpqrstvwxyz").WithPadding(base32.NoPadding)
+var tokenEncoding = base32.NewEncoding(tokenAlphabet).WithPadding(base32.NoPadding)
 
 // Tokens turns the IDs or sequence values of one name into tokens to show outside,
 // and back. A token is 26 letters and digits that reveal neither count nor order.
@@ -41,7 +44,8 @@ func NewTokens[T ~int64](name, key string, earlierKeys ...string) (*Tokens[T], e
 		secret, notHex := hex.DecodeString(strings.Trim(key, " \t\r\n\ufeff"))
 		c, err := aes.NewCipher(secret)
 		if notHex != nil || err != nil {
-			return nil, fmt.Errorf("%w token key number %d: want 32, 48 or 64 hexadecimal digits, such as `openssl rand -hex 32` prints", ErrInvalid, i+1)
+			return nil, fmt.Errorf("%w token key number %d, of %d characters: want 32, 48 or 64 hexadecimal digits, as `openssl rand -hex 32` prints",
+				ErrInvalid, i+1, len(key))
 		}
 		t.ciphers = append(t.ciphers, c)
 	}
@@ -62,17 +66,17 @@ func (t *Tokens[T]) Encode(value T) string {
 // Decode returns the value of a token, whatever its letter case and the spaces
 // around it. One that is mistyped, forged or of another name gives [ErrBadToken].
 func (t *Tokens[T]) Decode(token string) (T, error) {
-	if token = strings.TrimSpace(token); len(token) != tokenLen {
+	if token = strings.ToLower(strings.TrimSpace(token)); len(token) != tokenLen {
 		return 0, fmt.Errorf("%w: want %d characters, not %d", ErrBadToken, tokenLen, len(token))
 	}
-	token = strings.ToLower(token)
-	// Decoding ignores the last character's two spare bits, so encode again and compare.
-	sealed, err := tokenEncoding.DecodeString(token)
-	if err == nil && len(sealed) == aes.BlockSize && tokenEncoding.EncodeToString(sealed) == token {
-		var block [aes.BlockSize]byte
+	var blocks [2][aes.BlockSize]byte
+	sealed, block := blocks[0][:], blocks[1][:]
+	// Decoding ignores the last character's two spare bits, which must be 0.
+	n, err := tokenEncoding.Decode(sealed, []byte(token))
+	if err == nil && n == aes.BlockSize && strings.IndexByte(tokenAlphabet, token[tokenLen-1])%4 == 0 {
 		for _, c := range t.ciphers {
-			if c.Decrypt(block[:], sealed); subtle.ConstantTimeCompare(block[8:], t.check[:]) == 1 {
-				return T(binary.BigEndian.Uint64(block[:])), nil
+			if c.Decrypt(block, sealed); subtle.ConstantTimeCompare(block[8:], t.check[:]) == 1 {
+				return T(binary.BigEndian.Uint64(block)), nil
 			}
 		}
 	}

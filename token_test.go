@@ -62,7 +62,7 @@ func TestEveryTypoIsRefused(t *testing.T) {
 	t.Parallel()
 	tokens := newTokens(t, "order", shortKey)
 	token := tokens.Encode(42)
-	bad := []string{"", token[1:], token + "0", newTokens(t, "user", shortKey).Encode(42), newTokens(t, "order", longKey).Encode(42)}
+	bad := []string{"", token[1:], token + "0", strings.Repeat("\xff", 26), token[:24] + "Ⱥ", newTokens(t, "user", shortKey).Encode(42), newTokens(t, "order", longKey).Encode(42)}
 	for i := range token {
 		for c := range 256 {
 			if typo := token[:i] + string([]byte{byte(c)}) + token[i+1:]; !strings.EqualFold(typo, token) {

@@ -34,7 +34,7 @@ func (w *unwrappedWatch) check(ctx context.Context, g *Generator, name string) e
 	case due == 0:
 		brief, cancel := context.WithTimeout(ctx, unwrappedPatience)
 		defer cancel()
-		if err := w.look(brief, g, name); err == nil || ctx.Err() != nil || lasting(err) != nil {
+		if err := w.look(brief, g, name); err == nil || ctx.Err() != nil || g.lasting(err) != nil {
 			return err
 		}
 		w.due.Store(now + 1)
