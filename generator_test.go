@@ -113,6 +113,23 @@ func TestMidnightTakesOneRoundTrip(t *testing.T) {
 	}
 }
 
+func TestManyNamesCrossMidnightWithoutRetries(t *testing.T) {
+	t.Parallel()
+	s := redistest.StartAt(t, noon)
+	g := open(t, s.URL())
+	crowd := func() {
+		gather(t, 200, 5, func(i int) (redisid.ID, error) { return g.Next(ctx, strconv.Itoa(i)) })
+	}
+	before := g.Stats().Retries
+	for _, later := range []time.Duration{0, 11 * time.Hour, 12 * time.Hour} {
+		s.SetClock(noon.Add(later + time.Minute))
+		crowd()
+	}
+	assert.Equal(t, before, g.Stats().Retries)
+	assert.EqualValues(t, 10, s.Int("GET", "icr:199:2031:05:17"))
+	assert.EqualValues(t, 5, s.Int("GET", "icr:199:2031:05:18"))
+}
+
 func TestDaysOfIdlenessTakeASecondRoundTrip(t *testing.T) {
 	t.Parallel()
 	s := redistest.StartAt(t, noon)
