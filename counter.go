@@ -4,21 +4,20 @@ import (
 	"context"
 	"slices"
 
-	"github.com/redisid/redisid/internal/flight"
 	"github.com/redisid/redisid/internal/keys"
 )
 
 // counter is what a Generator remembers of one name.
 type counter struct {
-	name    string
-	keys    keys.Name
-	field   any // keys.Field, boxed once
-	lane    *lane
-	flights *flight.Group[mintCall]
+	name  string
+	keys  keys.Name
+	field any // keys.Field, boxed once
+	lane  *lane
+	group uint32 // of the lane's flights, while they are split
 
 	unwrapped unwrappedWatch
 
-	seat int // its place in the call that it last boarded; guarded by flights
+	seats [2]int // its place in the call that it last boarded; each guarded by that group
 
 	// Guarded by lane.mu.
 	seen      ID    // the highest received
@@ -53,7 +52,7 @@ func (g *Generator) counter(name string) (*counter, error) {
 	}
 	c := &counter{name: name, keys: g.layout.Name(name)}
 	c.field, c.lane = c.keys.Field, g.lane(c.keys.State)
-	c.flights = c.lane.flights[(c.lane.names.Add(1)-1)%2]
+	c.group = c.lane.names.Add(1) % 2
 	// Two spellings of one name share a field, and must share what was seen.
 	shared, _ := c.lane.counters.LoadOrStore(c.keys.Field, c)
 	g.counters.Store(name, shared)
@@ -67,18 +66,21 @@ func (c *counter) reserve(ctx context.Context, n int64) (ID, error) {
 			return 0, err
 		}
 	}
+	var group uint32
+	if c.lane.split.Load() {
+		group = c.group
+	}
 	var seat int
 	var ahead int64 // IDs asked for by those who boarded earlier
-	call, err := c.flights.Ride(ctx, func(call *mintCall) bool {
-		if c.seat >= len(call.orders) || call.orders[c.seat].counter != c {
+	call, err := c.lane.flights[group].Ride(ctx, func(call *mintCall) bool {
+		if seat = c.seats[group]; seat >= len(call.orders) || call.orders[seat].counter != c {
 			if len(call.orders) == maxNamesPerCall {
 				return false
 			}
-			c.seat = len(call.orders)
+			seat, c.seats[group] = len(call.orders), len(call.orders)
 			call.orders = append(call.orders, order{counter: c})
 		}
-		seat, ahead = c.seat, call.orders[c.seat].n
-		if ahead+n > MaxN {
+		if ahead = call.orders[seat].n; ahead+n > MaxN {
 			return false
 		}
 		call.orders[seat].n += n

@@ -14,17 +14,22 @@ import (
 	"github.com/redisid/redisid/internal/transport"
 )
 
-// maxNamesPerCall keeps one call from holding Redis for much over a millisecond.
-const maxNamesPerCall = 256
+const (
+	// maxNamesPerCall keeps one call from holding Redis for much over a millisecond.
+	maxNamesPerCall = 256
+	// largeCall is the number of names that cost Redis about as much as a round trip.
+	largeCall = 16
+)
 
 // lane carries the calls of all names that share a state hash. It is the Go side
 // of scripts/mint.lua.
 type lane struct {
 	g     *Generator
 	state string
-	// Names take turns at two groups, so that Redis can serve one while the
-	// callers of the other are being woken.
+	// While calls are large, half the names use the second group, so that Redis can
+	// serve one group while the callers of the other are being woken.
 	flights  [2]*flight.Group[mintCall]
+	split    atomic.Bool
 	names    atomic.Uint32
 	counters sync.Map // field → *counter
 	lineage  lineage
@@ -54,6 +59,9 @@ func (g *Generator) lane(state string) *lane {
 }
 
 func (l *lane) send(ctx context.Context, call *mintCall) error {
+	if names := len(call.orders); names >= 2*largeCall || names < largeCall/2 {
+		l.split.Store(names > largeCall)
+	}
 	err := l.mint(ctx, call, call.orders, l.daysToDeclare(call.orders))
 	if code := transport.Code(err); (code != "TRYAGAIN" && code != "NOPERM") || len(call.orders) == 0 {
 		return err
@@ -74,7 +82,7 @@ func (l *lane) send(ctx context.Context, call *mintCall) error {
 // daysToDeclare is today and tomorrow. But each key costs Redis time, so a large
 // call goes without tomorrow if a reply has just shown midnight to be far off.
 func (l *lane) daysToDeclare(orders []order) int {
-	if len(orders) < 16 {
+	if len(orders) < largeCall {
 		return 2
 	}
 	l.mu.Lock()

@@ -35,6 +35,7 @@ type Group[L any] struct {
 	scope     *Scope
 	send      func(context.Context, *L) error
 	minWindow int
+	waker     waker
 
 	mu       sync.Mutex
 	queue    []*flight[L]  // not yet sent; callers board the last
@@ -50,10 +51,10 @@ type flight[L any] struct {
 	riders int
 	queued time.Time
 
-	// Written by boarders under Group.mu, then by the sender until done closes.
+	// Written by boarders under Group.mu, then by the sender until it signals.
 	load L
 	err  error
-	done chan struct{}
+	done signal
 }
 
 // NewGroup returns a Group that may have overlap flights in the air, and more on a
@@ -87,7 +88,7 @@ func (g *Group[L]) Ride(ctx context.Context, board func(*L) bool) (*L, error) {
 			}
 			g.scope.Go(g.drain)
 		}
-		f.queued, f.done = time.Now(), make(chan struct{})
+		f.queued, f.done = time.Now(), make(signal, 1)
 		g.queue = append(g.queue, f)
 	}
 	f.riders++
@@ -95,7 +96,10 @@ func (g *Group[L]) Ride(ctx context.Context, board func(*L) bool) (*L, error) {
 	g.mu.Unlock()
 
 	select {
-	case <-f.done:
+	case due, baton := <-f.done:
+		if baton {
+			f.done.pass(due)
+		}
 		return &f.load, f.err
 	case <-ctx.Done():
 		g.mu.Lock()
@@ -131,9 +135,12 @@ func (g *Group[L]) drain(ctx context.Context) {
 		}
 		f.err = g.fly(ctx, f)
 		riders, boarded, retired := g.land(f)
-		close(f.done)
 		if retired {
+			close(f.done)
 			return
+		}
+		if g.waker.wake(f.done, riders) {
+			continue
 		}
 		// Give way while riders are coming straight back, so that they share the next flight.
 		for before, back := -1, 0; before < back && back < min(riders, crowd); {

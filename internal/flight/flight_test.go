@@ -3,6 +3,7 @@ package flight
 import (
 	"context"
 	"errors"
+	"runtime"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -81,6 +82,38 @@ func TestAFailingServerIsGivenRest(t *testing.T) {
 		}
 		assert.GreaterOrEqual(t, time.Since(start), 10*rest)
 	})
+}
+
+// Riders that leave, or dawdle after their turn, must not break a relay for the rest.
+func TestEveryRiderIsWoken(t *testing.T) {
+	scope := NewScope(time.Minute)
+	defer scope.Close()
+	g := NewGroup(scope, 1, func(_ context.Context, sent *bool) error {
+		runtime.Gosched()
+		*sent = true
+		return nil
+	})
+	var wg sync.WaitGroup
+	for i := range 60 {
+		wg.Go(func() {
+			for n := range 500 {
+				ctx, cancel := context.WithCancel(t.Context())
+				impatient := i%3 == 0
+				sent, err := g.Ride(ctx, func(*bool) bool {
+					if impatient {
+						go cancel()
+					}
+					return true
+				})
+				cancel()
+				assert.True(t, (err == nil && *sent) || (impatient && errors.Is(err, context.Canceled)))
+				for start := time.Now(); i == 1 && n%50 == 0 && time.Since(start) < time.Millisecond; {
+					continue
+				}
+			}
+		})
+	}
+	wg.Wait()
 }
 
 func TestAPanicStrandsNobody(t *testing.T) {
