@@ -114,6 +114,15 @@ func TestMintGuards(t *testing.T) {
 			require.Greater(l, l.host().mint(), lost)
 		}},
 		{"offset avoids the last", "offset > avoid - APART", "false", func(l *lab) { twoPrimaries(l, true) }},
+		{"offset avoids zero", "offset = APART + micros", "offset = micros", func(l *lab) {
+			l.server.Do("SAVE")
+			l.server.Restart() // late in the second, so the offset is high
+			l.host().mint()
+			l.server.Do("SAVE")
+			l.step(5*time.Second + 100*time.Millisecond)
+			l.server.Restart()
+			require.Greater(l, l.host().mint().Sequence(), uint32(1<<29))
+		}},
 		{"offset rises with time", "micros * 2000", "0", func(l *lab) {
 			l.server.Do("SAVE")
 			for range 3 {
@@ -350,6 +359,14 @@ func TestSequenceGuards(t *testing.T) {
 			lost := l.server.Int("INCRBY", "ids_s", redisid.MaxN)
 			l.server.Restart()
 			require.Greater(l, l.host().value(), lost)
+		}},
+		{"skip has a limit", "(1 + elapsed), 1e15)", "(1 + elapsed), math.huge)", func(l *lab) {
+			l.host().create(0)
+			l.server.Do("HSET", "ids:s:seq", "recent", int64(1e10))
+			l.server.Do("SAVE")
+			l.step(5000 * day)
+			l.server.Restart()
+			require.EqualValues(l, int64(1e15+1), l.host().value())
 		}},
 		{"primary that came between", "skip = 2 * skip", "", func(l *lab) {
 			l.host().create(0).value()
