@@ -12,7 +12,8 @@ import (
 //	0   seconds since the epoch  the day's counter, from 1
 //
 // Read its time with [Epoch.Time]. The counter tells how many IDs the day has
-// seen, so show outsiders a token instead: see [Tokens].
+// seen, so show outsiders a token instead: see [Tokens]. To split a table, use
+// [ID.Shard].
 type ID int64
 
 const counterBits = 32
