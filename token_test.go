@@ -58,15 +58,35 @@ func TestTokensRoundTripAndHideOrder(t *testing.T) {
 	assert.InDelta(t, 500, rising, 60)
 }
 
+func TestTokensDecodeAsPeopleTypeThem(t *testing.T) {
+	t.Parallel()
+	tokens := newTokens(t, "订单", longKey)
+	for _, typed := range []string{"vdjmpr3bl96d2ggzxbac42Ibrc", "VDJMPR3BL96D2GGZXBAC42iBRC", "vdjm-pr3b-196d-2ggz-xbac-421b-rc",
+		" vdjmp r3b19\t6d2gg\r\nzxbac 421brc ", "vdjm\u2013pr3b\u2011196d\u00a02ggz\u00adxbac\u200b421brc"} {
+		value, err := tokens.Decode(typed)
+		require.NoError(t, err, typed)
+		assert.EqualValues(t, -1, value)
+	}
+	tokens = newTokens(t, "order", shortKey)
+	value, err := tokens.Decode("sww8c2mc2t3h7O8on2azwmabyc")
+	require.NoError(t, err)
+	assert.EqualValues(t, 678064255299223553, value)
+
+	_, err = tokens.Decode("sww8-c2mc-2t3h-7080-n2az-wmab-y")
+	assert.ErrorContains(t, err, "want 26 letters and digits, not 25")
+	_, err = tokens.Decode("suw8c2mc2t3h7080n2azwmabyc")
+	assert.ErrorContains(t, err, "the character 'u'")
+}
+
 func TestEveryTypoIsRefused(t *testing.T) {
 	t.Parallel()
 	tokens := newTokens(t, "order", shortKey)
-	token := tokens.Encode(42)
+	token, meant := tokens.Encode(42), strings.NewReplacer("o", "0", "i", "1", "l", "1")
 	bad := []string{"", token[1:], token + "0", strings.Repeat("\xff", 26), token[:24] + "Ⱥ", newTokens(t, "user", shortKey).Encode(42), newTokens(t, "order", longKey).Encode(42)}
 	for i := range token {
 		for c := range 256 {
-			if typo := token[:i] + string([]byte{byte(c)}) + token[i+1:]; !strings.EqualFold(typo, token) {
-				bad = append(bad, typo)
+			if typed := string([]byte{byte(c)}); meant.Replace(strings.ToLower(typed)) != token[i:i+1] {
+				bad = append(bad, token[:i]+typed+token[i+1:])
 			}
 		}
 	}
@@ -93,4 +113,19 @@ func TestBadKeysAreRefusedUnquoted(t *testing.T) {
 		assert.ErrorContains(t, err, "key number 2")
 		assert.NotContains(t, err.Error(), "hunter2")
 	}
+}
+
+func BenchmarkTokens(b *testing.B) {
+	tokens := newTokens(b, "order", longKey)
+	token := tokens.Encode(42)
+	b.Run("Encode", func(b *testing.B) {
+		for b.Loop() {
+			tokens.Encode(42)
+		}
+	})
+	b.Run("Decode", func(b *testing.B) {
+		for b.Loop() {
+			_, _ = tokens.Decode(token)
+		}
+	})
 }
