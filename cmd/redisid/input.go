@@ -1,75 +1,45 @@
 package main
 
 import (
-	"bufio"
-	"bytes"
+	"cmp"
+	"encoding/json"
 	"fmt"
-	"io"
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/redisid/redisid"
 )
 
-// eachLine calls f with each line of r that holds anything, less the spaces, quotes
-// and empty cells that spreadsheets and people put around a value.
-func eachLine(r io.Reader, f func(number int, value string) error) error {
-	lines := bufio.NewScanner(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
-	lines.Split(scanLines)
-	number := 1
-	for ; lines.Scan(); number++ {
-		if value := bare(lines.Text()); value != "" {
-			if err := f(number, value); err != nil {
-				return err
-			}
-		}
-	}
-	if err := lines.Err(); err != nil {
-		return fmt.Errorf("%w input at line %d: %w: give one value to a line", redisid.ErrInvalid, number, err)
-	}
-	return nil
+// column is what a command reads, and how it answers each row.
+type column struct {
+	fields   []string // what --json calls its values
+	parse    func(text string) (int64, error)
+	print    func(text string, value int64) error
+	nullJSON string // the answer to a row without a value
 }
 
-// scanLines is bufio.ScanLines, but a lone CR ends a line too.
-func scanLines(data []byte, atEOF bool) (int, []byte, error) {
-	advance, line, err := bufio.ScanLines(data, atEOF)
-	if advance == 0 {
-		line = bytes.TrimSuffix(data, []byte("\r")) // its LF may be yet to come
-	}
-	if cr := bytes.IndexByte(line, '\r'); cr >= 0 {
-		return cr + 1, line[:cr], nil
-	} else if advance == 0 {
-		return 0, nil, nil
-	}
-	return advance, line, err
-}
+var numberFields = []string{"id", "value"}
 
-func bare(value string) string {
-	return strings.TrimFunc(value, func(r rune) bool {
-		return (r < '0' || r > '9') && strings.ContainsRune(" \t\r\n\"'=,;‘’“”\u00a0\u202f\u3000\u200b\ufeff\x1a", r)
-	})
-}
-
-// eachValue calls f with each argument or, given none, each line of the input. It
-// stops at the first that f refuses, so results line up with what was given.
-func (s *session) eachValue(args []string, f func(value string) error) error {
+// answer prints a result for each argument or, given none, each row of the input. It
+// stops at the first bad one, so results line up with what was given.
+func (s *session) answer(args []string, c column) error {
+	t := table{session: s, column: c, rounding: rounding{session: s}}
+	defer t.rounding.finish()
 	for _, arg := range args {
-		if err := f(bare(arg)); err != nil {
+		text, value, err := c.read(bare(arg))
+		if err != nil {
+			return explainNumber(text, err)
+		}
+		if err := t.row(text, value); err != nil {
 			return err
 		}
 	}
 	if len(args) > 0 {
 		return nil
 	}
-	return eachLine(flushFirst{s}, func(number int, value string) error {
-		if err := f(value); err != nil {
-			return fmt.Errorf("line %d: %w", number, err)
-		}
-		return nil
-	})
+	return cmp.Or(eachLine(flushFirst{s}, t.line), t.doubt)
 }
 
 // flushFirst shows the results so far before waiting for more input.
@@ -80,13 +50,37 @@ func (f flushFirst) Read(p []byte) (int, error) {
 	return f.in.Read(p)
 }
 
-var scientific = regexp.MustCompile(`^\d+([.,]\d+)?[eE]\+?\d+$`)
+var inspectedLine = regexp.MustCompile(`^\d+\t\d{4}-\d\d-\d\dT\S+\t\d+$`)
 
-// explainNumber improves the error for text that is not a whole number.
-func explainNumber(text string, err error) error {
-	if scientific.MatchString(text) {
-		return fmt.Errorf("%w ID %s: a spreadsheet has rounded it, and its last digits are lost: export it again with the column as text",
-			redisid.ErrInvalid, text)
+// read parses a value, alone or as redisid prints it, and returns its own text too.
+func (c *column) read(text string) (_ string, value int64, err error) {
+	if strings.HasPrefix(text, "{") {
+		if text, err = c.field(text); err != nil {
+			return text, 0, err
+		}
+	} else if tab := strings.IndexByte(text, '\t'); tab > 0 && inspectedLine.MatchString(text) {
+		text = text[:tab]
 	}
-	return fmt.Errorf("%w, one to a line", err)
+	value, err = c.parse(text)
+	return text, value, err
+}
+
+// field returns the column's value in a JSON object. A number stays text, as a float would round it.
+func (c *column) field(object string) (string, error) {
+	var members map[string]json.RawMessage
+	if err := json.Unmarshal([]byte(object), &members); err != nil {
+		return "", fmt.Errorf("%w JSON: %w: put each object on a line%s -c '.'", redisid.ErrInvalid, err, withJQ)
+	}
+	for _, name := range c.fields {
+		if raw, ok := members[name]; ok {
+			return cmp.Or(bare(string(raw)), "null"), nil
+		}
+	}
+	names := slices.Sorted(maps.Keys(members))
+	likely := "FIELD"
+	if i := slices.IndexFunc(names, c.resembles); i >= 0 {
+		likely = names[i]
+	}
+	return "", fmt.Errorf("%w JSON: it has no field %q among %.40q: pick one%s '.%q'",
+		redisid.ErrInvalid, c.fields[0], names[:min(len(names), 10)], withJQ, likely)
 }

@@ -20,14 +20,22 @@ func (c inspectCommand) Run(s *session) error {
 	if s.JSON {
 		parts = [4]string{`{"id":"`, `","time":"`, `","sequence":`, "}\n"}
 	}
-	return s.eachValue(c.IDs, func(text string) error {
-		id, err := redisid.ParseID(text)
-		if err != nil {
-			return explainNumber(text, err)
-		}
-		line := append(append(append(s.out.AvailableBuffer(), parts[0]...), text...), parts[1]...)
-		line = append(s.Epoch.Time(id).AppendFormat(line, time.RFC3339), parts[2]...)
-		_, err = s.out.Write(append(strconv.AppendUint(line, uint64(id.Sequence()), 10), parts[3]...))
-		return err
-	})
+	var stamp []byte // of second, which neighbours often share
+	second := int64(-1)
+	return s.answer(c.IDs, column{fields: numberFields, parse: parseID, nullJSON: `{"id":null,"time":null,"sequence":null}`,
+		print: func(text string, value int64) error {
+			id := redisid.ID(value)
+			if value>>32 != second {
+				second, stamp = value>>32, s.Epoch.Time(id).AppendFormat(stamp[:0], time.RFC3339)
+			}
+			line := append(append(append(s.out.AvailableBuffer(), parts[0]...), text...), parts[1]...)
+			line = append(append(line, stamp...), parts[2]...)
+			_, err := s.out.Write(append(strconv.AppendUint(line, uint64(id.Sequence()), 10), parts[3]...))
+			return err
+		}})
+}
+
+func parseID(text string) (int64, error) {
+	id, err := redisid.ParseID(text)
+	return int64(id), err
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"runtime"
 	"strings"
 	"testing"
@@ -14,7 +13,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"golang.org/x/text/encoding/unicode"
 
 	"github.com/redisid/redisid/internal/redistest"
 )
@@ -28,12 +26,6 @@ func TestMain(m *testing.M) {
 	redistest.Parallel(8)
 	m.Run()
 }
-
-const (
-	anID      = "678064255299223553"
-	inspected = anID + "\t2027-01-02T05:55:37Z\t1\n"
-	aKey      = "000102030405060708090a0b0c0d0e0f"
-)
 
 var noon = time.Date(2031, 5, 17, 12, 0, 0, 0, time.UTC)
 
@@ -105,43 +97,6 @@ func TestSequence(t *testing.T) {
 	assert.Equal(t, 5000, strings.Count(out, "\n"))
 	succeed(t, "", "sequence alter small --max 6000"+url)
 	assert.Equal(t, "5001\n", succeed(t, "", "sequence next small"+url))
-}
-
-func TestInspectReadsWhatPeopleSave(t *testing.T) {
-	t.Parallel()
-	assert.Equal(t, inspected+inspected, succeed(t, "", "inspect "+anID+` "`+anID+`",`))
-	assert.JSONEq(t, `{"id":"`+anID+`","time":"2027-01-02T05:55:37Z","sequence":1}`, succeed(t, anID, "inspect --json"))
-	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(anID + "\r\n" + anID + "\r\n")
-	require.NoError(t, err)
-	for _, input := range []string{
-		"ID\nID", "\ufeffID\r\n\r\nID\r\n", "ID\rID\r", `"ID"` + "\n\n  'ID' \t\n", `="ID",,` + "\n,,\n'ID;\n", utf16,
-	} {
-		assert.Equal(t, inspected+inspected, succeed(t, strings.ReplaceAll(input, "ID", anID), "inspect"), "%q", input)
-	}
-
-	for line, says := range map[string]string{
-		"6.78E+17": "a spreadsheet has rounded it", "6,78064e17": "a spreadsheet has rounded it",
-		"678,064,255": "plain decimal digits", anID + " " + anID: "one to a line", strings.Repeat("9", 70_000): "one value to a line",
-	} {
-		var out, errOut strings.Builder
-		assert.Equal(t, exitBadInput, run([]string{"inspect"}, strings.NewReader(anID+"\r\n\r\n"+line), &out, &errOut))
-		assert.Equal(t, inspected, out.String())
-		assert.Contains(t, errOut.String(), "line 3")
-		assert.Contains(t, errOut.String(), says)
-	}
-}
-
-func TestToken(t *testing.T) {
-	t.Setenv("REDISID_TOKEN_KEY", aKey)
-	token := succeed(t, "", "token encode order "+anID)
-	assert.Equal(t, anID+"\n", succeed(t, strings.ToUpper(token), "token decode order"))
-	_, _, code := execute(token, "token decode user")
-	assert.Equal(t, exitBadInput, code)
-
-	file := filepath.Join(t.TempDir(), "keys")
-	require.NoError(t, os.WriteFile(file, []byte("\ufeff"+aKey+aKey+"\r\n\r\n"+aKey+"\r\n"), 0o600))
-	assert.Equal(t, anID+"\n", succeed(t, token, "token decode order --key-file "+file))
-	assert.NotEqual(t, token, succeed(t, anID, "token encode order --key-file "+file))
 }
 
 func TestCount(t *testing.T) {

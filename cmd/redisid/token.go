@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strconv"
 	"strings"
 
 	"github.com/redisid/redisid"
@@ -34,7 +33,7 @@ func (a tokenArgs) tokens() (*redisid.Tokens[int64], error) {
 	}
 	var keys []string
 	if err := eachLine(source, func(_ int, line string) error {
-		keys = append(keys, strings.Split(line, ",")...)
+		keys = append(keys, strings.FieldsFunc(bare(line), func(c rune) bool { return c == ',' })...)
 		return nil
 	}); err != nil {
 		return nil, err
@@ -45,24 +44,38 @@ func (a tokenArgs) tokens() (*redisid.Tokens[int64], error) {
 	return redisid.NewTokens[int64](a.Name, keys[0], keys[1:]...)
 }
 
-type encodeCommand struct{ tokenArgs }
+type encodeCommand struct {
+	tokenArgs
+	Signed bool `help:"Take negative values too, as a sequence may have. No ID is negative."`
+}
+
+// parse reads an ID or, with --signed, an ID after a minus.
+func (c encodeCommand) parse(text string) (int64, error) {
+	if digits, negative := strings.CutPrefix(text, "-"); negative {
+		if value, err := parseID(digits); err == nil && value > 0 {
+			if !c.Signed {
+				return 0, fmt.Errorf("%w ID %s: no ID is negative: for a sequence's values, pass --signed", redisid.ErrInvalid, text)
+			}
+			return -value, nil
+		}
+	}
+	return parseID(text)
+}
 
 func (c encodeCommand) Run(s *session) error {
 	tokens, err := c.tokens()
 	if err != nil {
 		return err
 	}
-	return s.eachValue(c.Values, func(text string) error {
-		value, err := strconv.ParseInt(text, 10, 64)
-		if err != nil {
-			return explainNumber(text, fmt.Errorf("%w value %.40q: want a whole number that fits 64 bits", redisid.ErrInvalid, text))
-		}
-		if s.JSON {
-			return s.printJSON(map[string]string{"token": tokens.Encode(value)})
-		}
-		_, err = s.out.WriteString(tokens.Encode(value) + "\n")
-		return err
-	})
+	before, after := "", "\n"
+	if s.JSON {
+		before, after = `{"token":"`, "\"}\n"
+	}
+	return s.answer(c.Values, column{fields: numberFields, parse: c.parse, nullJSON: `{"token":null}`,
+		print: func(_ string, value int64) error {
+			_, err := s.out.Write(append(append(append(s.out.AvailableBuffer(), before...), tokens.Encode(value)...), after...))
+			return err
+		}})
 }
 
 type decodeCommand struct{ tokenArgs }
@@ -72,11 +85,6 @@ func (c decodeCommand) Run(s *session) error {
 	if err != nil {
 		return err
 	}
-	return s.eachValue(c.Values, func(token string) error {
-		value, err := tokens.Decode(token)
-		if err != nil {
-			return err
-		}
-		return s.printNumber("value", value)
-	})
+	return s.answer(c.Values, column{fields: []string{"token"}, parse: tokens.Decode, nullJSON: `{"value":null}`,
+		print: func(_ string, value int64) error { return s.printNumber("value", value) }})
 }

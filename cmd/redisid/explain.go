@@ -1,0 +1,95 @@
+package main
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/redisid/redisid"
+)
+
+const withJQ = " (jq before 1.7 rounds IDs that are not in quotes), as with: jq"
+
+var (
+	scientific = regexp.MustCompile(`^\d+([.,]\d+)?[eE]\+?\d+$`)
+	grouped    = regexp.MustCompile(`^\d{1,3}([,.' \x{a0}\x{202f}]\d{3})+$`)
+	expanded   = regexp.MustCompile(`^(-\[ RECORD \d|\*+ \d+\. row)`)
+	jsonArray  = regexp.MustCompile(`^\[\s*([{"\d]|$)`)
+	title      = regexp.MustCompile(`^\D{3,}(\d+\D+){0,3}\d{0,4}$`)
+)
+
+// separators are those of columns, each with the command that keeps one column.
+var separators = []struct {
+	pattern *regexp.Regexp
+	pick    string
+}{
+	{regexp.MustCompile(`\t`), `cut -f%d`},
+	{regexp.MustCompile(`\|`), `cut -d'|' -f%d`},
+	{regexp.MustCompile(`│`), `sed 's/│/|/g' | cut -d'|' -f%d`},
+	{regexp.MustCompile(`;`), `cut -d';' -f%d`},
+	{regexp.MustCompile(`,`), `cut -d, -f%d`},
+	{regexp.MustCompile(`\b  +`), `awk '{print $%d}'`},
+}
+
+// explainNumber improves the error for a number that a spreadsheet has dressed up.
+func explainNumber(text string, err error) error {
+	switch {
+	case scientific.MatchString(text):
+		return fmt.Errorf("%w ID %s: a spreadsheet has rounded it, and its last digits are lost: %s", redisid.ErrInvalid, text, exportAsText)
+	case grouped.MatchString(text):
+		return fmt.Errorf("%w, without thousands separators", err)
+	}
+	return err
+}
+
+// explain improves the error for a line, where its shape shows the cause.
+func (t *table) explain(number int, line string, err error) error {
+	text := bare(line)
+	switch {
+	case strings.HasPrefix(text, "{"), scientific.MatchString(text), grouped.MatchString(text):
+		return explainNumber(text, err)
+	case jsonArray.MatchString(text):
+		return fmt.Errorf("%w input: it is a JSON array: put each element on a line%s -c '.[]'", redisid.ErrInvalid, withJQ)
+	case expanded.MatchString(text):
+		return fmt.Errorf(`%w input: it is in expanded form: print one column, with psql's \x off, or without mysql's \G`, redisid.ErrInvalid)
+	}
+	for _, separator := range separators {
+		if separator.pattern.MatchString(text) {
+			field := 1 + t.likeliest(separator.pattern.Split(line, -1))
+			return fmt.Errorf("%w input: it has several columns: pick one, as with: "+separator.pick, redisid.ErrInvalid, field)
+		}
+	}
+	if !t.hasRows && (t.header == "" || t.doubt != nil) && title.MatchString(text) {
+		return fmt.Errorf("%w; if this line is a title or a header, skip it with: tail -n +%d", err, number+1)
+	}
+	return fmt.Errorf("%w; give one value to a line", err)
+}
+
+// likeliest returns the index of the cell that is the column's name, or else its longest value.
+func (c *column) likeliest(cells []string) int {
+	best, top := 0, 0
+	for i, cell := range cells {
+		cell, score := bare(cell), 0
+		switch _, err := c.parse(cell); {
+		case slices.Contains(c.fields, strings.ToLower(cell)):
+			return i
+		case err == nil:
+			score = 1 + len(cell)
+		case c.resembles(cell):
+			score = 2
+		case cell != "":
+			score = 1
+		}
+		if score > top {
+			best, top = i, score
+		}
+	}
+	return best
+}
+
+// resembles reports whether a name, such as order_id, suggests the column.
+func (c *column) resembles(name string) bool {
+	return isHeader(name) &&
+		slices.ContainsFunc(c.fields, func(field string) bool { return strings.HasSuffix(strings.ToLower(name), field) })
+}
