@@ -75,8 +75,8 @@ type DayCount struct {
 	Date     time.Time // midnight, at the epoch's offset
 	Count    int64     // handed out
 	Reserved int64
-	// Recorded is false if the day has no key. The name may have been idle, or the
-	// key may have expired or been evicted.
+	// Recorded is false if Redis has nothing on the day: the name was idle, or
+	// its retention has ended.
 	Recorded bool
 }
 
@@ -90,7 +90,7 @@ func (g *Generator) Count(ctx context.Context, name string, period Period) (Coun
 	}
 	var read []mint.DayCount
 	if err := g.run(ctx, func(ctx context.Context) (err error) {
-		read, err = g.engine.ReadDays(ctx, g.engine.Layout.Name(name), start, days, true)
+		read, err = g.engine.ReadDays(ctx, g.engine.Layout.Name(name), start, days)
 		return err
 	}); err != nil {
 		return Counts{}, err

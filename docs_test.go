@@ -97,35 +97,3 @@ func TestDocumentedACLOnClusterAndSentinel(t *testing.T) {
 	d.Watchers[0].Do("ACL", "SETUSER", "default", "off")
 	next(t, open(t, strings.Replace(d.URL, "://", "://redisid:PASSWORD@", 1)+"&db=2&sentinel_username=redisid&sentinel_password=other"), "order")
 }
-
-func TestDocumentedResetOfANameAheadOfTheClock(t *testing.T) {
-	t.Parallel()
-	s := redistest.StartAt(t, noon)
-	g, future := open(t, s.URL()), noon.Add(3*day)
-	s.StopClock(future)
-	ahead := next(t, g, "order")
-	s.StopClock(noon.Add(time.Minute))
-
-	command := strings.Fields(fromOperations(t, `redis-cli (HDEL [^\n]+)`))
-	s.Do(command[0], redis.Args{}.AddFlat(command[1:])...)
-	g = open(t, s.URL())
-	assert.Equal(t, noon.Add(time.Minute), utc.Time(next(t, g, "order")))
-	s.StopClock(future)
-	assert.Equal(t, ahead+1, next(t, g, "order"))
-}
-
-func TestDocumentedCorrectionOfAnEpoch(t *testing.T) {
-	t.Parallel()
-	s := redistest.StartAt(t, noon)
-	script := fromOperations(t, `redis-cli EVAL "([^"]+)"`)
-	last := next(t, open(t, s.URL()), "order")
-	for _, midnight := range []time.Time{utc8, utc.Time(0)} { // to an earlier epoch, then to a later one
-		g := open(t, s.URL(), redisid.WithEpoch(midnight))
-		_, err := g.Next(ctx, "order")
-		require.ErrorIs(t, err, redisid.ErrEpochMismatch)
-		s.Do("EVAL", script, 1, "icr:state", "name:order", g.Epoch().String())
-		id := next(t, g, "order")
-		assert.Greater(t, id, last)
-		last = id
-	}
-}

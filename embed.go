@@ -7,6 +7,8 @@ var (
 	serverLua string
 	//go:embed scripts/primary.lua
 	primaryLua string
+	//go:embed scripts/ledger.lua
+	ledgerLua string
 	//go:embed scripts/mint.lua
 	mintLua string
 	//go:embed scripts/recover.lua
@@ -19,4 +21,8 @@ var (
 	pingLua string
 	//go:embed scripts/count.lua
 	countLua string
+	//go:embed scripts/scan.lua
+	scanLua string
+	//go:embed scripts/batch.lua
+	batchLua string
 )

@@ -16,6 +16,9 @@ var (
 	// ErrRefused is a refusal that no retry would change: a wrong password, a
 	// denied command, a full or unsuitable server.
 	ErrRefused error = errs.Refused
+	// ErrMoved means that `redisid move` has taken the fleet to another Redis, or is doing
+	// so and the call belongs there.
+	ErrMoved error = errs.Moved
 	// ErrBadKey means that a key holds something redisid did not put there. The
 	// key is left as it is.
 	ErrBadKey error = errs.BadKey

@@ -8,6 +8,7 @@ import (
 
 	"github.com/gomodule/redigo/redis"
 
+	"github.com/redisid/redisid/internal/admin"
 	"github.com/redisid/redisid/internal/flight"
 	"github.com/redisid/redisid/internal/keys"
 	"github.com/redisid/redisid/internal/mint"
@@ -37,6 +38,7 @@ type Generator struct {
 	report    *report.Reporter
 	engine    *mint.Engine
 	sequences *sequence.Client
+	store     *admin.Store
 
 	greeting greeting
 	handles  handles
@@ -95,6 +97,7 @@ func open(ctx context.Context, opts []Option, reach func(*Generator) (transport.
 		Scripts: mintScripts, Transport: g.transport, Scope: g.scope, Report: g.report, Layout: layout,
 		Epoch: s.epoch.Time(0), EpochText: s.epoch.String(), Retention: s.retention,
 	})
+	g.store = &admin.Store{Engine: g.engine, Admin: adminScripts, Sequences: g.sequences, Retry: g.frame}
 	if s.lazy {
 		return g, nil
 	}

@@ -48,6 +48,12 @@ func TestManyNamesAndCallersStayInProportion(t *testing.T) {
 	t.Logf("%d bytes a name", (held-before)/names)
 	assert.Less(t, (held-before)/names, int64(1500))
 
+	s.Do("CONFIG", "RESETSTAT")
+	listing, err := g.List(ctx)
+	require.NoError(t, err)
+	assert.Len(t, listing.Names, names)
+	assert.Regexp(t, `cmdstat_hscan:calls=\d{3},`, s.Text("INFO", "commandstats"), "it goes in short steps")
+
 	s.Kill()
 	dials.Store(0)
 	start := time.Now()

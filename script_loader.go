@@ -1,6 +1,7 @@
 package redisid
 
 import (
+	"github.com/redisid/redisid/internal/admin"
 	"github.com/redisid/redisid/internal/mint"
 	"github.com/redisid/redisid/internal/script"
 )
@@ -9,11 +10,12 @@ import (
 // in full only to a server that answers NOSCRIPT.
 var (
 	mintScripts = mint.Scripts{
-		Mint:    script.New(serverLua, mintLua),
+		Mint:    script.New(serverLua, ledgerLua, mintLua),
 		Recover: script.New(serverLua, primaryLua, recoverLua),
-		Hold:    script.New(serverLua, "local function mint(KEYS)\n", mintLua, "end\n", holdLua),
+		Hold:    script.New(serverLua, ledgerLua, "local function mint(KEYS)\n", mintLua, "end\n", holdLua),
 		Ping:    script.New(serverLua, primaryLua, pingLua),
 		Count:   script.New(countLua),
 	}
 	sequenceScript = script.New(serverLua, primaryLua, sequenceLua)
+	adminScripts   = admin.Scripts{Scan: script.New(serverLua, scanLua), Batch: script.New(batchLua)}
 )

@@ -20,7 +20,7 @@ func mintReply(results ...string) []byte {
 }
 
 // termReply is recover.lua's reply at noon.
-var termReply = fmt.Appendf(nil, "%d\n\n\n0\nserver 1 0 0 0", noon.Unix())
+var termReply = fmt.Appendf(nil, "%d\n\n\n0\nserver 1 all 0 0 0", noon.Unix())
 
 // greeted expects the calls that New makes.
 func greeted(conn *redigomock.Conn) *redigomock.Cmd {

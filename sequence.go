@@ -111,5 +111,10 @@ func (g *Generator) changeSequence(ctx context.Context, name string, how sequenc
 	if err := cmp.Or(checkName(name), apply(&limits, opts)); err != nil {
 		return err
 	}
+	ctx, cancel := withDefaultDeadline(ctx, time.Now().Add(g.timeout))
+	defer cancel()
+	if err := g.store.CheckNewSequence(ctx, name); err != nil {
+		return err
+	}
 	return g.run(ctx, g.sequences.Counter(name).Change(how, after, sequence.Limits(limits)))
 }

@@ -16,21 +16,9 @@ import (
 	"github.com/redisid/redisid/internal/redistest"
 )
 
-// need returns the path of a program. Without it the test is skipped, or fails
-// if REDISID_NO_SKIP is set.
-func need(t *testing.T, program string) string {
-	t.Helper()
-	path, err := exec.LookPath(program)
-	if err != nil {
-		require.Empty(t, os.Getenv("REDISID_NO_SKIP"), "%s is not on PATH", program)
-		t.Skip("needs " + program + " on PATH")
-	}
-	return path
-}
-
 func TestAlertsFire(t *testing.T) {
 	t.Parallel()
-	out, err := exec.Command(need(t, "promtool"), "test", "rules", "prom/alerts_test.yml").CombinedOutput()
+	out, err := exec.Command(redistest.Need(t, "promtool"), "test", "rules", "prom/alerts_test.yml").CombinedOutput()
 	require.NoError(t, err, "%s", out)
 }
 

@@ -20,7 +20,7 @@ import (
 
 // startPostgres starts a server on a free loopback port, and returns its URL and a pool.
 func startPostgres(t *testing.T) (string, *sql.DB) {
-	initdb, postgres := need(t, "initdb"), need(t, "postgres")
+	initdb, postgres := redistest.Need(t, "initdb"), redistest.Need(t, "postgres")
 	dir, err := os.MkdirTemp("", "postgres") // another user could not enter t.TempDir
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })

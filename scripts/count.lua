@@ -1,15 +1,14 @@
--- Reads day keys together with the clock that says which days are yet to come.
+-- Reads a name's days, together with the clock that says which are yet to come.
 --
--- KEYS     day keys. With ARGV[1], the state hash comes before them, so that a proxy which routes by
---          the first key chooses the server that mints; and the hash of their year's unused IDs after
--- ARGV[1]  the first day's field in that hash: its number in the year
--- Reply    lines: now, then for each day '' if its key is missing, '?' if that holds
---          something else, or 'RESERVED' or 'RESERVED UNUSED'
+-- KEYS     1 the state hash, first so that a proxy which routes by that key chooses the server that
+--          mints; then day keys of one year; then the hash of that year's unused IDs
+-- ARGV     1 the name's field   2 the first day's field in that last hash: its number in the year
+-- Reply    lines: now; the name's record, retention, days and unused IDs as ledger.lua keeps them, where a day
+--          needs them; then for each day '' if its key is missing, '?' if that holds something else, or
+--          'RESERVED'; and after a space its unused IDs, if there is a number for those
 
-local before = ARGV[1] and 1 or 0
-local days = #KEYS - 2 * before
-local lines = redis.call('MGET', unpack(KEYS, 1 + before, days + before))
-local found, find = 0, string.find
+local days, find = #KEYS - 2, string.find
+local lines, found, corrected = redis.call('MGET', unpack(KEYS, 2, days + 1)), 0, 0
 for i = 1, days do
   local value = lines[i]
   found = found + (value and 1 or 0)
@@ -17,23 +16,29 @@ for i = 1, days do
 end
 
 -- MGET gives a key of another type as missing.
-if found < days and redis.call('EXISTS', unpack(KEYS, 1 + before, days + before)) > found then
+if found < days and redis.call('EXISTS', unpack(KEYS, 2, days + 1)) > found then
   for i = 1, days do
-    if lines[i] == '' and redis.call('EXISTS', KEYS[i + before]) == 1 then
+    if lines[i] == '' and redis.call('EXISTS', KEYS[i + 1]) == 1 then
       lines[i] = '?'
     end
   end
 end
 
-if ARGV[1] and redis.call('EXISTS', KEYS[#KEYS]) == 1 then
+if redis.call('EXISTS', KEYS[#KEYS]) == 1 then
   local fields = {}
   for i = 1, days do
-    fields[i] = string.format('%d', ARGV[1] + i - 1)
+    fields[i] = string.format('%d', ARGV[2] + i - 1)
   end
   for i, unused in ipairs(redis.call('HMGET', KEYS[#KEYS], unpack(fields))) do
-    if unused and lines[i] ~= '' and find(unused, '^%d+$') then
-      lines[i] = lines[i] .. ' ' .. unused
+    if unused and find(unused, '^%d+$') then
+      lines[i], corrected = lines[i] .. ' ' .. unused, corrected + 1
     end
   end
 end
-return redis.call('TIME')[1] .. '\n' .. table.concat(lines, '\n')
+
+-- A ledger runs to kilobytes, so one that no day needs is not read.
+local field = ARGV[1]
+local copy = redis.call('HMGET', KEYS[1], field, 'kept:' .. field, found < days and 'days:' .. field or '',
+  corrected < days and 'unused:' .. field or '', 'held:' .. field)
+return redis.call('TIME')[1] .. '\n' .. (copy[1] or '') .. '\n' .. (copy[2] or '') .. '\n' .. (copy[3] or '') .. '\n'
+  .. (copy[4] or '') .. (copy[5] or '') .. '\n' .. table.concat(lines, '\n')

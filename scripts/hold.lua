@@ -1,5 +1,5 @@
 -- Reserves IDs that a Buffer will hold, and keeps its receipt for the day. Runs after
--- server.lua, with mint.lua as the function mint(KEYS).
+-- server.lua and ledger.lua, with mint.lua as the function mint(KEYS).
 --
 -- KEYS     1, 2 as for mint.lua with one name   3 the receipt   4 the name's hash of unused IDs for the year
 -- ARGV     1-9 as for mint.lua; 0 IDs only asks for the present second, and '' settles the receipt for good
@@ -11,7 +11,7 @@
 -- FROM is the first call since which none has been lost: only blocks from then on may get a new second.
 -- It holds totals, so a call that runs twice or late changes no count.
 
-local LIFE = 2 * 86400
+local LIFE = 2 * DAY
 local serial, from, reserved, used = match(redis.call('GET', KEYS[3]) or '0 0 0 0', '^(%d+) (%d+) (%d+) (%d+)$')
 local unused, settling, reply = reserved - used, ARGV[9] == '', 'settled'
 if serial + 0 < ARGV[11] + 0 then
@@ -22,7 +22,7 @@ if serial + 0 < ARGV[10] + 0 then
 end
 
 -- Read first, so that a key of another type stops the call before it reserves.
-local total = tonumber(redis.call('HMGET', KEYS[4], ARGV[13])[1]) or 0
+local total = tonumber(redis.call('HMGET', KEYS[4], ARGV[13])[1])
 if settling then
   redis.call('EXPIREAT', KEYS[3], '1')
 else
@@ -34,12 +34,29 @@ else
   redis.call('SET', KEYS[3], format('%s %s %d %d', serial, from, reserved, used), 'EX', LIFE)
 end
 
-if reserved - used ~= unused then
-  local ttl = redis.call('TTL', KEYS[4])
-  redis.call('HSET', KEYS[4], ARGV[13], format('%d', math.max(total + reserved - used - unused, 0)))
-  -- The hash outlives each day key whose count it corrects.
-  if ARGV[5] ~= '0' and ttl ~= -1 and now + ttl < ARGV[5] - 1 then
-    redis.call('EXPIREAT', KEYS[4], ARGV[5])
+if reserved - used == unused then
+  return reply
+end
+
+-- The state hash has a copy of each total: the latest day's apart from the ledger, since it changes every second.
+local entry, latest = entryFor(ARGV[4] + 0), redis.call('HMGET', KEYS[1], 'held:' .. ARGV[8])[1] or ''
+total = total or match(latest, entry .. '(%d+)')
+  or match(redis.call('HMGET', KEYS[1], 'unused:' .. ARGV[8])[1] or '', entry .. '(%d+)') or 0
+total = math.max(total + reserved - used - unused, 0)
+local latestEntry, latestTotal = match(latest, '^( %d+=)(%d+)$')
+if latestEntry and latestEntry > entry then
+  enter('unused:', ARGV[8], entry, total)
+else
+  if latestEntry and latestEntry < entry then
+    enter('unused:', ARGV[8], latestEntry, latestTotal + 0)
   end
+  redis.call('HSET', KEYS[1], 'held:' .. ARGV[8], entry .. format('%d', total))
+end
+
+-- The hash outlives each day key whose count it corrects.
+local ttl = redis.call('TTL', KEYS[4])
+redis.call('HSET', KEYS[4], ARGV[13], format('%d', total))
+if ARGV[5] ~= '0' and ttl ~= -1 and now + ttl < ARGV[5] - 1 and redis.call('TTL', KEYS[2]) ~= -1 then
+  redis.call('EXPIREAT', KEYS[4], ARGV[5])
 end
 return reply

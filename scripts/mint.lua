@@ -1,4 +1,4 @@
--- Reserves consecutive IDs for each of several names. Runs after server.lua.
+-- Reserves consecutive IDs for each of several names. Runs after server.lua and ledger.lua.
 --
 -- KEYS     the state hash, then each name's day key
 -- ARGV     1 the caller's term   2 the epoch as text   3 the epoch in Unix time   4 the keys' day, from the epoch
@@ -12,15 +12,16 @@
 --  1. Within a term, each count of a day goes to one caller, and a name's shift changes only with its second.
 --  2. Terms that may share a second have offsets far apart: recover.lua sees to that.
 --  3. A name is pushed past the clock only under an offset, so an emptied server need only wait out the present second.
+--  4. During a move, each of the two servers keeps to its own half of the low 32 bits: its `side`.
 -- Day keys are written first, so an error part-way leaves a gap, never a repeat.
 
-local DAY, WRAP, names = 86400, 2 ^ 32, #KEYS - 1
-local state = redis.call('HMGET', KEYS[1], 'format', 'born', 'era', 'offset', 'ends', 'lapses', 'latest', 'calls',
+local names = #KEYS - 1
+local state = redis.call('HMGET', KEYS[1], 'format', 'born', 'era', 'offset', 'ends', 'lapses', 'latest', 'calls', 'side',
   unpack(ARGV, 8, 7 + names))
 local whole = state[1] and state[2] and state[3] and state[4] and state[5] and state[6] and state[7] and state[8]
-local lapses, calls = whole and state[6] + 0, whole and state[8] + 0
+local lapses, calls, side = whole and state[6] + 0, whole and state[8] + 0, state[9] or 'all'
 if not whole or calls < ARGV[7] + 0 or now < lapses - 2 * DAY
-  or ARGV[1] ~= identity .. ' ' .. state[1] .. ' ' .. state[2] .. ' ' .. state[3] .. ' ' .. state[4] then
+  or ARGV[1] ~= identity .. ' ' .. state[1] .. ' ' .. side .. ' ' .. state[2] .. ' ' .. state[3] .. ' ' .. state[4] then
   return 'recover'
 end
 
@@ -28,13 +29,14 @@ end
 local epochUnix, midnight, offset, ends = ARGV[3] + 0, ARGV[4] * DAY, state[4], state[5] + 0
 local present = now < ends and (now < lapses or now >= ends - 2 * DAY) and offset or '0'
 local clock = now - epochUnix + (time[1] == state[2] and 1 or 0) -- a lost history may have used the term's first second
+local wrap, base = side == 'all' and 2 ^ 32 or 2 ^ 31, side == 'high' and 2 ^ 31 or 0
 calls = format('%d', calls + 1)
 local lines, writes = { time[1], calls, '' }, { 'calls', calls, 'latest', time[1], '', '' }
 local written = now > state[7] + 0 and 4 or 2
 
-local placed, refusal, second, shift, sameDay, sameShift, head
+local placed, refusal, second, shift, finished, sameShift, head
 for i = 1, names do
-  local start, counted = match(state[8 + i] or ARGV[2] .. ' -1 0 0 0', '^(.*) (%d+)$')
+  local start, counted = match(state[9 + i] or ARGV[2] .. ' -1 0 0 0', '^(.*) (%d+)$')
   if start ~= placed or i == 1 then -- busy names' records start alike, and lead to the same choice
     local epoch, last, lastShift = match(start or '', '^(%S+) (%-?%d+) (%d+) %d+$')
     placed, last, second, shift = start, (last or -1) + 0, clock, present
@@ -44,7 +46,7 @@ for i = 1, names do
     end
     refusal = (not epoch and 'record') or (epoch ~= ARGV[2] and 'epoch ' .. epoch) or (clock < 0 and 'early')
       or (second >= 2 ^ 31 and 'exhausted') or (second - second % DAY ~= midnight and format('day %d', second / DAY))
-    head, sameDay, sameShift = format('%s %d %s 0 ', ARGV[2], second, shift), last >= midnight, lastShift == shift
+    head, finished, sameShift = format('%s %d %s 0 ', ARGV[2], second, shift), last < midnight and last, lastShift == shift
     shift = shift + 0
   end
 
@@ -52,20 +54,23 @@ for i = 1, names do
   local count = not refusal and redis.pcall('INCRBY', key, n)
   if type(count) == 'number' then
     local before, spelling = count - n, '%d%06d'
-    counted = sameDay and counted + 0 or 0
+    if finished and counted ~= '0' then
+      enter('days:', ARGV[7 + i], entryFor(math.floor(finished / DAY)), counted + 0, math.max)
+    end
+    counted = finished and 0 or counted + 0
     if before < counted then
       local by = format('%d', counted - before)
       spelling, before, count = 'raised ' .. by .. ' %d%06d', counted, redis.call('INCRBY', key, by)
     end
-    if (counted == 0 or spelling ~= '%d%06d' or ARGV[6] == '1') and ARGV[5] ~= '0'
-      and now + redis.call('TTL', key) < ARGV[5] - 1 then
-      redis.call('EXPIREAT', key, ARGV[5])
+    local isOld = counted > 0 and spelling == '%d%06d'
+    if not isOld or ARGV[6] == '1' then
+      retain(key, ARGV[7 + i], isOld)
     end
-    local since = sameDay and sameShift and counted or before -- Java hosts count too, and may have passed the wrap
-    local low = (since + shift) % WRAP - since
-    if count < 2 ^ 53 and low + count < WRAP then
+    local since = not finished and sameShift and counted or before -- Java hosts count too, and may have passed the wrap
+    local low = (since + shift) % wrap - since
+    if count < 2 ^ 53 and low + count < wrap then
       writes[written + 1], writes[written + 2], written = ARGV[7 + i], head .. format('%d', count), written + 2
-      local units = second * 967296 + low + before + 1 -- doubles are exact only below 2^53, and 2^32 is 4294,967296
+      local units = second * 967296 + base + low + before + 1 -- doubles are exact only below 2^53, and 2^32 is 4294,967296
       lines[2 + i] = format(spelling, second * 4294 + (units - units % 1e6) / 1e6, units % 1e6)
     else
       redis.call('DECRBY', key, n)

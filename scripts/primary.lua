@@ -4,8 +4,8 @@
 -- ARGV[1]  the identity of a server that the caller knows was replaced, or ''
 --
 -- Sets     predecessor  the identity of the primary that this one took over from, or ''
---          read, locate, FORMAT  below
--- Errors   FORMAT, NOINFO, NOIDENTITY, READONLY, REPLACED
+--          read, locate, refuseRetired, FORMAT, ARRIVING  below
+-- Errors   FORMAT, NOINFO, NOIDENTITY, READONLY, REPLACED, RETIRED
 
 if info.err then
   if find(info.err, "can't run this command") or find(info.err, 'ACL failure') then
@@ -21,7 +21,14 @@ if identity == ARGV[1] then
 end
 local predecessor = replid and match(info, 'master_replid2:(0*[1-9a-f]%x*)') or ''
 
-local FORMAT = '1'
+-- Releases that know nothing of moves refuse any format but the first, and so keep off both of the others.
+local FORMAT, ARRIVING, RETIRED = '1', '1+move', 'retired by redisid move'
+
+local function refuseRetired(mark)
+  if mark == RETIRED then
+    error('RETIRED')
+  end
+end
 
 -- Returns fields of a state hash by name, with `format`, `server` and `home`. One that is missing or empty is false.
 local function read(key, ...)
@@ -29,7 +36,8 @@ local function read(key, ...)
   for i, value in ipairs(redis.call('HMGET', key, unpack(fields))) do
     stored[fields[i]] = value ~= '' and value
   end
-  if stored.format and stored.format ~= FORMAT then
+  refuseRetired(stored.format)
+  if stored.format and stored.format ~= FORMAT and stored.format ~= ARRIVING then
     error('FORMAT ' .. key .. ' has format ' .. stored.format)
   end
   return stored

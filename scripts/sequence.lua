@@ -1,7 +1,7 @@
--- Creates, alters, restores or reserves from a sequence. Runs after server.lua and primary.lua.
+-- Creates, alters, restores, shows or reserves from a sequence. Runs after server.lua and primary.lua.
 --
 -- KEYS     1 the counter: the highest value reserved   2 its state hash
--- ARGV     2 'reserve', 'create', 'alter' or 'restore'
+-- ARGV     2 'reserve', 'create', 'alter', 'restore' or 'show'
 --          3 for reserve, how many values; for create and restore, the highest value in use
 --          4, 5 a rate and a maximum to set, or ''   6 a nonce by which a retry of create knows its own work
 --          7-12 what the caller remembers, or '': the counter, its room, the seconds since, the rate, the
@@ -9,11 +9,13 @@
 --          13 '1' if the values are spare stock, which must leave room for other hosts' needs
 -- Reply    lines: predecessor, outcome, A, B, room, rate, maximum, the last restore, how many values were skipped
 -- Outcomes 'ok', 'skipped', 'rewound'  the values after A, up to B, are the caller's; 'rewound' voids those it held
+--          'shown', 'pending'  nothing was written. A is the counter or '', B the highest value known, and the limits
+--                     are those in force. The skip is what a restart would cost or, if pending, what the next use will
 --          'bare'     the counter has no hash, at time A: look for one under another spelling
 --          'missing'  nobody knows where the sequence was       'exists'  create found a counter, at A
 --          'behind'   create was given less than A, which has been reserved
 --          'over'     A is past the maximum                     'full'    a skip from A would pass it
---          'counter', 'state'  that key holds something else
+--          'counter', 'state'  that key holds something else          'moving'  a move has fixed the maximum
 -- Errors   those of the opening
 --
 -- A sequence's ceiling is its counter plus its `room`. The ceiling rises no faster than the rate, so no
@@ -59,13 +61,15 @@ if kinds[1] ~= 'none' and not (counter and isInt64(counter)) then
 elseif kinds[2] ~= 'none' and kinds[2] ~= 'hash' then
   return refuse('state')
 end
-local stored = read(KEYS[2], 'highest', 'room', 'at', 'skipped', 'rate', 'max', 'restored', 'nonce', 'refilled', 'recent')
+local stored = read(KEYS[2], 'highest', 'room', 'at', 'skipped', 'rate', 'max', 'restored', 'nonce', 'refilled', 'recent',
+  'move')
 local seen, home, moved = given(7), locate(stored)
 -- A default is never stored, so that it cannot outrank a limit that some host remembers.
 local setRate, setMax = stored.rate or given(10), stored.max or given(11)
 local rate, max = tonumber(setRate or given(4) or DEFAULT_RATE), given(5) or setMax or HIGHEST
 local room, elapsed = tonumber(stored.room or MOST_ROOM * rate), clock - tonumber(stored.at or stored.refilled or clock)
 local skipped, restored = math.min(tonumber(stored.skipped or 0), clock), stored.restored or '0'
+local toLine = room + rate * math.abs(elapsed)
 local known = higher(stored.highest, seen)
 local base, skip, outcome = higher(counter, known), 0, 'ok'
 
@@ -93,7 +97,7 @@ elseif not base then
 end
 if operation ~= 'restore' and (hashKnows or callerKnows) then
   if hashKnows then
-    skip = minus(higher(counter, stored.highest), base) + room + rate * math.abs(elapsed)
+    skip = minus(higher(counter, stored.highest), base) + toLine
   end
   if callerKnows then
     local itsRate = tonumber(given(10) or DEFAULT_RATE)
@@ -106,7 +110,13 @@ if operation ~= 'restore' and (hashKnows or callerKnows) then
   skip, outcome = math.max(math.floor(skip), 0), lowered and not (moved and stored.highest) and 'rewound' or 'skipped'
 end
 
-if minus(max, base) < 0 then
+if operation == 'show' then
+  skip = outcome == 'ok' and stored.highest and math.floor(toLine) or skip
+  return format('%s\n%s\n%s\n%s\n\n%.0f\n%s\n\n%.0f', predecessor, outcome == 'ok' and 'shown' or 'pending', counter or '', base,
+    rate, max, skip)
+elseif stored.move and given(5) and not (stored.move == 'abandoned' and operation == 'restore') then
+  return refuse('moving')
+elseif minus(max, base) < 0 then
   return refuse('over', base)
 elseif skip > minus(max, base) then
   if callerKnows then -- its line must also stop the callers that know less
@@ -146,5 +156,6 @@ room, clock = format('%.6f', room - n), format('%.6f', clock)
 setRate, setMax = given(4) or setRate or '', given(5) or setMax or ''
 redis.call('HSET', KEYS[2], 'format', FORMAT, 'server', replid or '', 'home', home, 'highest', last, 'room', room, 'at', clock,
   'skipped', format('%.6f', skipped), 'rate', setRate, 'max', setMax, 'restored', higher(restored, given(12)),
+  'move', not given(5) and stored.move or '',
   'nonce', given(6) or stored.nonce or '', 'refilled', clock, 'recent', format('%.0f', math.max(recent, MOST_ROOM * rate / 10)))
 return table.concat({ predecessor, outcome, after, last, room, setRate, setMax, restored, format('%.0f', skip) }, '\n')

@@ -23,7 +23,7 @@ type Source interface {
 	// Renew makes one attempt to confirm the blocks granted so far, and to reserve up to n more numbers.
 	// Those are spare if a minute of demand is already held, and should not come at other hosts' cost.
 	Renew(ctx context.Context, n int64, spare bool) (Grant, error)
-	// Settle is the last call, made once nothing more is handed out.
+	// Settle is called once nothing more of the blocks granted so far will be handed out.
 	Settle(ctx context.Context)
 }
 

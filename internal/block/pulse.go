@@ -147,6 +147,9 @@ func (d *Dispenser) ask(ctx context.Context) (short, err error) {
 				return grant.Short, nil
 			}
 		case err == nil, errors.Is(err, errs.ErrAgain):
+		case errors.Is(err, errs.Moved):
+			d.giveUp(ctx)
+			return nil, err
 		case retried || errs.Lasting(err) || flight.Now()-start > patience:
 			return nil, err
 		default:
@@ -154,6 +157,14 @@ func (d *Dispenser) ask(ctx context.Context) (short, err error) {
 		}
 	}
 	return nil, errs.ErrAgain
+}
+
+// giveUp drops what is held and has the Source settle. It unlocks meanwhile.
+func (d *Dispenser) giveUp(ctx context.Context) {
+	d.startLease(new(lease))
+	d.mu.Unlock()
+	defer d.mu.Lock()
+	d.Source.Settle(ctx)
 }
 
 func (d *Dispenser) confirm(start time.Duration) {

@@ -16,6 +16,7 @@ const (
 	Closed         Kind = "the Generator is closed"
 	Unavailable    Kind = "Redis is unavailable"
 	Refused        Kind = "refused"
+	Moved          Kind = "the fleet has moved"
 	BadKey         Kind = "unusable key"
 	BadReply       Kind = "malformed reply"
 	Clock          Kind = "the server's clock is wrong"

@@ -59,6 +59,8 @@ func stories() map[string]func(*lab) {
 	maps.Copy(all, serverStories)
 	maps.Copy(all, bufferStories)
 	maps.Copy(all, sequenceStories)
+	maps.Copy(all, countStories)
+	maps.Copy(all, moveStories)
 	return all
 }
 

@@ -1,6 +1,8 @@
 package faults
 
 import (
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -179,7 +181,13 @@ var sequenceStories = map[string]func(*lab){
 	},
 	"create survives a lost reply": func(l *lab) {
 		h := l.host()
-		h.lose.Store(true)
+		var once sync.Once
+		loseIt := func(args []string) {
+			if slices.Contains(args, "create") {
+				once.Do(func() { h.lose.Store(true) })
+			}
+		}
+		h.intercept.Store(&loseIt)
 		require.EqualValues(l, 1, h.create(0).value())
 	},
 	"create does not restart": func(l *lab) {

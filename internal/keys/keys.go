@@ -1,7 +1,7 @@
 // Package keys names everything that redisid stores.
 //
 // No two names can meet: a day key ends in its date, and every other key ends
-// in a word. A name's field holds a colon, and no other field does.
+// in a word. Each of a name's fields starts with a word of its own and a colon.
 package keys
 
 import (
@@ -20,6 +20,8 @@ const (
 	DefaultPrefix = "icr"
 	// SequencePrefix starts the key of a sequence's counter.
 	SequencePrefix = "ids_"
+
+	dateLayout = "2006:01:02"
 )
 
 // Layout is how one Generator spells its keys.
@@ -45,6 +47,12 @@ func (l Layout) State(tag string) string { return l.own(tag, ":state") }
 
 // Ping returns a key beside that state hash, which exists only within one script.
 func (l Layout) Ping(tag string) string { return l.own(tag, ":ping") }
+
+// Mark returns the key from which a new state hash learns of a move. Tagged layouts have one in each slot.
+func (l Layout) Mark(tag string) string { return l.own(tag, ":mark") }
+
+// Move returns the key that says which move the deployment is part of.
+func (l Layout) Move() string { return l.Prefix + ":move" }
 
 func (l Layout) own(tag, word string) string {
 	if !l.Tagged {
@@ -73,10 +81,39 @@ func (l Layout) Name(name string) Name {
 	return n
 }
 
+// NameOfField returns the name whose record a field is. Of two spellings it gives the one without braces.
+func (l Layout) NameOfField(field string) (name string, ok bool) {
+	kind, name, _ := strings.Cut(field, ":")
+	if kind == "escaped" {
+		name, _ = url.QueryUnescape(hashTag(name))
+	}
+	n := l.Name(name)
+	return cmp.Or(n.Unwrapped, name), name != "" && n.Field == field
+}
+
+// ParseDay is the reverse of [Name.Day].
+func (l Layout) ParseDay(key string) (name string, date time.Time, ok bool) {
+	kind := "name:"
+	rest, escaped := strings.CutSuffix(strings.TrimPrefix(key, l.Prefix+":"), ":escaped")
+	if escaped {
+		kind = "escaped:"
+	}
+	cut := max(len(rest)-len(":"+dateLayout), 0)
+	date, err := time.Parse(":"+dateLayout, rest[cut:])
+	if err != nil {
+		return "", date, false
+	}
+	name, ok = l.NameOfField(kind + rest[:cut])
+	return name, date, ok && l.Name(name).Day(date) == key
+}
+
 // Day returns the key that counts the name's IDs on the date that t shows.
 func (n Name) Day(t time.Time) string {
-	return n.beforeDate + t.Format("2006:01:02") + n.afterDate
+	return n.beforeDate + t.Format(dateLayout) + n.afterDate
 }
+
+// DayPrefix returns how each of its day keys starts.
+func (n Name) DayPrefix() string { return n.beforeDate }
 
 // Receipt returns the key of a Buffer's receipt for the date that t shows.
 func (n Name) Receipt(t time.Time, holder string) string { return n.Day(t) + ":" + holder + ":held" }
@@ -98,6 +135,18 @@ func (l Layout) Sequence(name string) (counter, state string) {
 		tag = TagForSlot(redisc.Slot(counter))
 	}
 	return counter, "ids:{" + tag + "}:" + name + ":seq"
+}
+
+// NameOfSequence returns the sequence whose counter or state hash a key is.
+func (l Layout) NameOfSequence(key string) (name string, ok bool) {
+	if name, ok = strings.CutPrefix(key, SequencePrefix); ok {
+		return name, name != ""
+	}
+	if name = strings.TrimSuffix(strings.TrimPrefix(key, "ids:"), ":seq"); l.Tagged {
+		_, name, _ = strings.Cut(name, "}:")
+	}
+	_, state := l.Sequence(name)
+	return name, name != "" && state == key
 }
 
 // OtherSequenceHashes returns how the other topologies spell a sequence's state hash.

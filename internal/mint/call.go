@@ -53,7 +53,9 @@ func (c *call) ride(ctx context.Context, seat int, opened bool) (*order, error) 
 		e.Transport.Send(c.lane.state, c, true)
 		c.Limit(e.Scope.Timeout)
 	}
-	if err := c.Wait(ctx); err != nil {
+	if err := c.Wait(ctx); errors.Is(err, errMarkUnknown) {
+		return nil, c.lane.engine.readMark(ctx, c.lane.state)
+	} else if err != nil {
 		return nil, err
 	}
 	return &c.orders[seat], c.orders[seat].err

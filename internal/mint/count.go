@@ -11,6 +11,7 @@ import (
 	"github.com/redisid/redisid/internal/flight"
 	"github.com/redisid/redisid/internal/keys"
 	"github.com/redisid/redisid/internal/script"
+	"github.com/redisid/redisid/internal/stored"
 )
 
 // DayCount is what one day's key holds.
@@ -22,29 +23,25 @@ type DayCount struct {
 
 // ReadDays makes one attempt to read so many days of a name, from start on. Days to
 // come are left out, unless they have a key. The zero start is the server's today. The days
-// must be of one year. Without unused, Count includes what Buffers did not hand out.
-func (e *Engine) ReadDays(ctx context.Context, name keys.Name, start time.Time, days int, unused bool) ([]DayCount, error) {
+// must be of one year.
+func (e *Engine) ReadDays(ctx context.Context, name keys.Name, start time.Time, days int) ([]DayCount, error) {
 	today := start.IsZero()
 	if today {
 		start = e.date(e.dayOf(e.clock.now()))
 	}
 	date := func(i int) time.Time { return start.Add(time.Duration(i) * 24 * time.Hour) }
-	cmd := e.Count.Command(name.Day(start), days, 3)
-	if unused {
-		cmd.Args[1], cmd.Args = int64(days+2), append(cmd.Args, name.State)
-	}
+	cmd := e.Count.Command(name.State, days+2, 2)
+	cmd.Args = append(cmd.Args, name.State)
 	for i := range days {
 		cmd.Args = append(cmd.Args, name.Day(date(i)))
 	}
-	if unused {
-		cmd.Args = append(cmd.Args, name.Unused(start), int64(start.YearDay()))
-	}
+	cmd.Args = append(cmd.Args, name.Unused(start), name.Field, int64(start.YearDay()))
 	reply, err := e.do(ctx, cmd)
 	if err != nil {
 		return nil, err
 	}
-	r := script.Read(reply, 1+days)
-	now := r.Number()
+	r := script.Read(reply, 5+days)
+	now, kept := r.Number(), stored.ParseCopy(r.Text(), r.Text(), r.Text(), r.Text(), e.Retention)
 	if r.Err != nil {
 		return nil, r.Err
 	}
@@ -54,17 +51,18 @@ func (e *Engine) ReadDays(ctx context.Context, name keys.Name, start time.Time, 
 
 	counts := make([]DayCount, 0, days)
 	for i := range days {
-		day, text := DayCount{Date: date(i)}, r.Text()
-		if day.Recorded = text != ""; day.Recorded {
-			reserved, rest, _ := strings.Cut(text, " ")
-			if day.Reserved, err = strconv.ParseInt(reserved, 10, 64); err != nil {
-				return nil, fmt.Errorf("%w: %s is no counter: move it away", errs.BadKey, name.Day(day.Date))
-			}
-			if day.Count = day.Reserved; rest != "" {
-				held, _ := strconv.ParseInt(rest, 10, 64) // the script lets only digits through
-				day.Count = max(day.Reserved-held, 0)
-			}
+		day := DayCount{Date: date(i)}
+		reserved, unused, _ := strings.Cut(r.Text(), " ")
+		if day.Recorded = reserved != ""; !day.Recorded {
+			day.Reserved, day.Recorded = kept.Day(day.Date, now)
+		} else if day.Reserved, err = strconv.ParseInt(reserved, 10, 64); err != nil {
+			return nil, fmt.Errorf("%w: %s is no counter: move it away", errs.BadKey, name.Day(day.Date))
 		}
+		held := kept.Unused[stored.DateOf(day.Date)]
+		if unused != "" {
+			held, _ = strconv.ParseInt(unused, 10, 64) // the script lets only digits through
+		}
+		day.Count = max(day.Reserved-held, 0)
 		if day.Recorded || day.Date.Unix() <= now {
 			counts = append(counts, day)
 		}

@@ -46,6 +46,7 @@ type Engine struct {
 	Config
 	epochText, epochUnix any // boxed once
 	clock                clock
+	mark                 mark
 	names                sync.Map // as callers spell it → *name
 	lanes                sync.Map // state hash → *lane
 

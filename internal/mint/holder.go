@@ -134,7 +134,7 @@ func (h *holder) settle(ctx context.Context, current *account) {
 			return false
 		}
 		cmd := e.Hold.Command(h.keys.State, 4, 13)
-		cmd.Args = append(cmd.Args, h.keys.State, h.keys.Day(e.date(a.day)), "", "", "", "", e.expiry(a.day), "", "", "", "")
+		cmd.Args = append(cmd.Args, h.keys.State, h.keys.Day(e.date(a.day)), "", e.epochText, e.epochUnix, a.day, e.expiry(a.day), "", "", h.keys.Field, "")
 		h.next(a).extend(&cmd)
 		_, err := e.do(ctx, cmd)
 		return err == nil

@@ -1,18 +1,22 @@
 package mint
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"strconv"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/gomodule/redigo/redis"
+
 	"github.com/redisid/redisid/internal/errs"
 	"github.com/redisid/redisid/internal/flight"
+	"github.com/redisid/redisid/internal/keys"
 	"github.com/redisid/redisid/internal/report"
 	"github.com/redisid/redisid/internal/script"
+	"github.com/redisid/redisid/internal/stored"
 )
 
 // lane is the names that share a state hash, and so a term.
@@ -62,13 +66,8 @@ func (l *lane) heard(now int64) {
 
 // greet recovers, and then mints for no name under the term that it learned.
 func (l *lane) greet(ctx context.Context) error {
-	const tries = 3
-	addresses := map[string]bool{} // by which servers without INFO were known
-	for range 2 * tries {
+	for range 6 {
 		l.mu.Lock()
-		if identity, _, _ := strings.Cut(l.term.text.(string), " "); strings.HasPrefix(identity, "0x") {
-			addresses[identity] = true
-		}
 		c := l.newCall(true)
 		c.Join()
 		cmd := c.prepare()
@@ -78,21 +77,32 @@ func (l *lane) greet(ctx context.Context) error {
 			return err
 		}
 	}
-	if len(addresses) < tries {
-		return errs.ErrAgain // as when a pool holds two primaries
-	}
-	return fmt.Errorf("%w: the server's identity changes from call to call, so redisid could not tell a failover from none: "+
-		"use Redis or Valkey, with INFO in scripts", errs.Refused)
+	// Either the server has no steady identity, or a pool holds two primaries.
+	return cmp.Or(l.engine.PingSlot(ctx, 0), errs.ErrAgain)
 }
 
 // recoverCommand asks for the term, and mends the trouble of nm unless that is nil.
 func (l *lane) recoverCommand(nm *name) flight.Command {
 	e := l.engine
-	cmd := e.Recover.Command(l.state, 1, 9)
-	cmd.Args = append(cmd.Args, l.stateArg, l.lineage.Replaced, l.term.text, e.epochText, e.epochUnix, l.calls)
+	cmd := e.Recover.Command(l.state, 1, 10)
+	cmd.Args = append(cmd.Args, l.stateArg, l.lineage.Replaced, l.term.text, e.epochText, e.epochUnix, l.calls, e.markArg())
 	if nm != nil {
 		cmd.Args = append(cmd.Args, string(nm.trouble.kind), nm.trouble.era, nm.field, nm.floor>>32)
 	}
+	return cmd
+}
+
+// SideCommand has recover.lua give a state hash a side.
+func (e *Engine) SideCommand(state, side string) flight.Command {
+	cmd := e.Recover.Command(state, 1, 7)
+	cmd.Args = append(cmd.Args, state, "", "", e.epochText, e.epochUnix, "0", side, "Move")
+	return cmd
+}
+
+// PastCommand has recover.lua put a name past another server's record of it, with no new term.
+func (e *Engine) PastCommand(name keys.Name, r stored.Record, mark string) flight.Command {
+	cmd := e.Recover.Command(name.State, 1, 10)
+	cmd.Args = append(cmd.Args, name.State, "", "", r.EpochText, r.Epoch.Unix(), "0", mark, string(report.Rollback), "-1", name.Field, r.Second)
 	return cmd
 }
 
@@ -100,7 +110,9 @@ func (l *lane) recoverCommand(nm *name) flight.Command {
 func (l *lane) recovered(reply any, nm *name, mended trouble) error {
 	r := script.Read(reply, 5)
 	now, predecessor, recovery, pause, text := r.Number(), r.Text(), report.Recovery(r.Text()), r.Number(), r.Text()
-	if r.Err != nil {
+	if text, _ := redis.String(reply, nil); text == "mark" {
+		return errMarkUnknown
+	} else if r.Err != nil {
 		return r.Err
 	}
 	l.heard(now)
@@ -115,10 +127,10 @@ func (l *lane) recovered(reply any, nm *name, mended trouble) error {
 	}
 
 	words := strings.Fields(text)
-	if len(words) != 5 {
+	if len(words) != 6 {
 		return script.Malformed(reply)
 	}
-	era, err := strconv.ParseInt(words[3], 10, 64)
+	era, err := strconv.ParseInt(words[4], 10, 64)
 	if err != nil {
 		return script.Malformed(reply)
 	}

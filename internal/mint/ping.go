@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"strings"
 	"time"
 
 	"github.com/redisid/redisid/internal/errs"
@@ -25,10 +26,7 @@ func (e *Engine) Greet(ctx context.Context) error {
 
 // Ping makes one attempt to see that every shard would mint.
 func (e *Engine) Ping(ctx context.Context) error {
-	if err := e.pingShards(ctx, false); err != nil {
-		return err
-	}
-	return e.checkClock(e.clock.now())
+	return cmp.Or(e.pingShards(ctx, false), e.CheckClock())
 }
 
 func (e *Engine) pingShards(ctx context.Context, oneWillDo bool) (failure error) {
@@ -40,7 +38,7 @@ func (e *Engine) pingShards(ctx context.Context, oneWillDo bool) (failure error)
 	defer cancel()
 	results := make(chan error, len(slots))
 	for _, slot := range slots {
-		e.Scope.Go(func() { results <- e.ping(ctx, slot) })
+		e.Scope.Go(func() { results <- e.PingSlot(ctx, slot) })
 	}
 	for range slots {
 		err := <-results
@@ -54,26 +52,44 @@ func (e *Engine) pingShards(ctx context.Context, oneWillDo bool) (failure error)
 	return failure
 }
 
-func (e *Engine) ping(ctx context.Context, slot int) error {
+// PingSlot makes one attempt to see that the server of a slot would mint. It leaves nothing behind.
+func (e *Engine) PingSlot(ctx context.Context, slot int) error {
+	// An identity that is an address may prove to be another at each call.
+	seen := map[string]bool{}
+	for range 4 {
+		identity, err := e.ping(ctx, slot)
+		if err != nil || seen[identity] || !strings.HasPrefix(identity, "0x") {
+			return err
+		}
+		seen[identity] = true
+	}
+	return fmt.Errorf("%w: the server's identity changes from call to call, so redisid could not tell a failover from none: "+
+		"use Redis or Valkey, with INFO in scripts", errs.Refused)
+}
+
+func (e *Engine) ping(ctx context.Context, slot int) (identity string, err error) {
 	var tag string
 	if e.Layout.Tagged {
 		tag = keys.TagForSlot(slot)
 	}
 	state := e.Layout.State(tag)
-	cmd := e.Scripts.Ping.Command(state, 2, 1)
-	cmd.Args = append(cmd.Args, state, e.Layout.Ping(tag), "")
+	cmd := e.Scripts.Ping.Command(state, 3, 1)
+	cmd.Args = append(cmd.Args, state, e.Layout.Ping(tag), e.Layout.Mark(tag), "")
 	reply, err := e.do(ctx, cmd)
 	if transport.Code(err) == "WRONGTYPE" {
-		return notAHash(state)
+		return "", notAHash(state)
 	} else if err != nil {
-		return err
+		return "", err
 	}
-	r := script.Read(reply, 1)
+	r := script.Read(reply, 2)
 	if now := r.Number(); r.Err == nil {
 		e.clock.heard(now, flight.Now())
 	}
-	return r.Err
+	return r.Text(), r.Err
 }
+
+// CheckClock returns why no ID can be minted at the time that Redis last gave, or nil.
+func (e *Engine) CheckClock() error { return e.checkClock(e.clock.now()) }
 
 // checkClock returns why no ID can be minted at a Unix time, or nil.
 func (e *Engine) checkClock(now int64) error {

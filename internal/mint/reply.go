@@ -13,8 +13,8 @@ import (
 	"github.com/redisid/redisid/internal/script"
 )
 
-// largeLead is how many seconds a name may be ahead of the clock unremarked.
-const largeLead = 10
+// LargeLead is how many seconds a name may be ahead of the clock unremarked.
+const LargeLead = 10
 
 // minted checks mint.lua's reply, and settles each order.
 func (c *call) minted(reply any) error {
@@ -71,10 +71,10 @@ func (c *call) settle(o *order, result string, now int64) error {
 	if !nm.receive(span{first, last}, o.floor, c.term.era) {
 		return errs.ErrAgain
 	}
-	if lead > largeLead && !nm.warned {
+	if lead > LargeLead && !nm.warned {
 		e.Report.Warn("a name is far ahead of the server's clock; see docs/operations.md", "name", nm.text)
 	}
-	o.first, nm.warned, nm.served = first, lead > largeLead, nm.keyDay == c.day
+	o.first, nm.warned, nm.served = first, lead > LargeLead, nm.keyDay == c.day
 	return nil
 }
 
@@ -91,12 +91,12 @@ func (c *call) refusal(nm *name, result string, now int64) error {
 			return errs.ErrAgain
 		}
 	case "epoch":
-		return fmt.Errorf("%w: %q was first used with epoch %s, and this host has %s: use WithEpoch, or see docs/operations.md",
+		return fmt.Errorf("%w: %q was first used with epoch %s, and this host has %s: use WithEpoch, or run `redisid repair epoch`",
 			errs.EpochMismatch, nm.text, detail, e.EpochText)
 	case "key":
 		return fmt.Errorf("%w: %s is no counter (%s): move it away, or use another name", errs.BadKey, nm.keys.Day(e.date(c.day)), detail)
 	case "record":
-		return fmt.Errorf("%w: field %q of %s is damaged: see docs/operations.md", errs.BadKey, nm.keys.Field, c.lane.state)
+		return fmt.Errorf("%w: field %q of %s is damaged: run `redisid repair reset`", errs.BadKey, nm.keys.Field, c.lane.state)
 	case "early":
 		return cmp.Or(e.checkClock(now), script.Malformed(result))
 	case "exhausted":

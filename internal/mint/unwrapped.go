@@ -2,12 +2,15 @@ package mint
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync/atomic"
 	"time"
 
+	"github.com/gomodule/redigo/redis"
+	"github.com/mna/redisc"
+
 	"github.com/redisid/redisid/internal/errs"
+	"github.com/redisid/redisid/internal/flight"
 	"github.com/redisid/redisid/internal/keys"
 )
 
@@ -50,20 +53,28 @@ func (w *unwrappedWatch) check(ctx context.Context, e *Engine, name string) erro
 }
 
 func (w *unwrappedWatch) look(ctx context.Context, e *Engine, name string) error {
-	unwrapped := keys.Layout{Prefix: e.Layout.Prefix}.Name(name)
-	today, err := e.ReadDays(ctx, unwrapped, time.Time{}, 1, false)
-	if errors.Is(err, errs.ErrAgain) { // the day has changed since the last reply
-		today, err = e.ReadDays(ctx, unwrapped, time.Time{}, 1, false)
+	today := func() string {
+		return keys.Layout{Prefix: e.Layout.Prefix}.Name(name).Day(e.date(e.dayOf(e.clock.now())))
 	}
-	if err != nil && !errors.Is(err, errs.BadKey) {
+	key := today()
+	reply, err := e.do(ctx, flight.Command{Key: key, Name: "MGET", Args: []any{key}})
+	if err != nil {
 		return err
 	}
-	found := err == nil && len(today) > 0 && today[0].Recorded
+	values, _ := redis.Int64s(reply, nil) // what is no number is no counter
+	found := len(values) == 1 && values[0] > 0
+	if found { // a name that is refused gets no replies to follow the clock by
+		if _, err := e.ping(ctx, redisc.Slot(key)); err != nil {
+			return err
+		} else if today() != key {
+			return w.look(ctx, e, name)
+		}
+	}
 	w.found.Store(found)
 	w.due.Store(e.clock.now() + unwrappedRecheck)
 	if !found {
 		return nil
 	}
 	return fmt.Errorf("%w: %s exists: move the hosts that write it to the name {%s}, as docs/migrating.md describes",
-		errs.UnwrappedKey, unwrapped.Day(today[0].Date), name)
+		errs.UnwrappedKey, key, name)
 }

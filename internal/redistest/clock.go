@@ -45,7 +45,7 @@ func writeClockLibrary(t T, path string) {
 		require.NoError(t, os.WriteFile(path, clockLibrary.built, 0o700))
 		return
 	}
-	cc := exec.Command(need(t, "cc"), "-shared", "-fPIC", "-o", path, "-x", "c", "-")
+	cc := exec.Command(Need(t, "cc"), "-shared", "-fPIC", "-o", path, "-x", "c", "-")
 	cc.Stdin = strings.NewReader(clockSource)
 	out, err := cc.CombinedOutput()
 	require.NoError(t, err, "%s", out)

@@ -2,6 +2,7 @@ package redistest
 
 import (
 	"strings"
+	"time"
 
 	"github.com/gomodule/redigo/redis"
 	"github.com/mna/redisc"
@@ -13,16 +14,26 @@ type Cluster struct {
 	URL       string
 	Primaries []*Server
 
-	t        T
-	security Security
-	args     []string
-	all      []*Server
+	t     T
+	start func(args []string) *Server
+	all   []*Server
 }
 
 // StartCluster starts a Cluster that serves the other slots while a node is down.
 func StartCluster(t T, sec Security, args ...string) *Cluster {
 	t.Helper()
-	c := &Cluster{t: t, security: sec, args: args}
+	return startCluster(t, sec, func(more []string) *Server { return sec.Start(t, append(more, args...)...) })
+}
+
+// StartClusterAt is StartCluster for servers as from StartAt.
+func StartClusterAt(t T, at time.Time) *Cluster {
+	t.Helper()
+	return startCluster(t, Security{}, func(args []string) *Server { return StartAt(t, at, args...) })
+}
+
+func startCluster(t T, sec Security, start func(args []string) *Server) *Cluster {
+	t.Helper()
+	c := &Cluster{t: t, start: start}
 	for i := range 3 {
 		s := c.startNode()
 		var slots []any
@@ -41,8 +52,8 @@ func StartCluster(t T, sec Security, args ...string) *Cluster {
 }
 
 func (c *Cluster) startNode() *Server {
-	s := c.security.Start(c.t, append([]string{"--cluster-enabled", "yes", "--cluster-node-timeout", "2000",
-		"--cluster-require-full-coverage", "no", "--cluster-replica-validity-factor", "0", "--cluster-allow-replica-migration", "no"}, c.args...)...)
+	s := c.start([]string{"--cluster-enabled", "yes", "--cluster-node-timeout", "2000",
+		"--cluster-require-full-coverage", "no", "--cluster-replica-validity-factor", "0", "--cluster-allow-replica-migration", "no"})
 	c.all = append(c.all, s)
 	return s
 }

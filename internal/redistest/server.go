@@ -65,9 +65,9 @@ type Server struct {
 	launcher []string // a program that starts the server
 }
 
-// need returns the path of a program. Without it the test is skipped, or fails
+// Need returns the path of a program. Without it the test is skipped, or fails
 // if REDISID_NO_SKIP is set.
-func need(t T, program string) string {
+func Need(t T, program string) string {
 	t.Helper()
 	path, err := exec.LookPath(program)
 	if err != nil {
@@ -98,7 +98,7 @@ func Start(t T, args ...string) *Server {
 
 func newServer(t T, args []string) *Server {
 	t.Helper()
-	need(t, "redis-server")
+	Need(t, "redis-server")
 	s := &Server{t: t, Dir: t.TempDir(), Port: FreePort(t)}
 	s.Addr = net.JoinHostPort("127.0.0.1", strconv.Itoa(s.Port))
 	s.args = append([]string{
@@ -139,7 +139,7 @@ func canListen(port int) bool {
 
 func (s *Server) start() *Server {
 	s.t.Helper()
-	words := slices.Concat(s.launcher, []string{need(s.t, "redis-server")}, s.args)
+	words := slices.Concat(s.launcher, []string{Need(s.t, "redis-server")}, s.args)
 	s.cmd, s.done = exec.Command(words[0], words[1:]...), make(chan struct{})
 	s.cmd.Env = append(os.Environ(), s.env...)
 	dieWithParent(s.cmd)
@@ -258,7 +258,7 @@ func (s *Server) RestartWithoutInfo(args ...string) {
 // FixAddresses turns address randomisation off for the server's later starts.
 func (s *Server) FixAddresses() {
 	s.t.Helper()
-	s.launcher = []string{need(s.t, "setarch"), "-R"}
+	s.launcher = []string{Need(s.t, "setarch"), "-R"}
 	if runtime.GOARCH != "amd64" || exec.Command(s.launcher[0], "-R", "true").Run() != nil {
 		s.t.Skip("needs x86-64, and the right to turn address randomisation off")
 	}
@@ -284,5 +284,5 @@ func (s *Server) Thaw() { s.signal("-CONT") }
 
 func (s *Server) signal(name string) {
 	s.t.Helper()
-	require.NoError(s.t, exec.Command(need(s.t, "sh"), "-c", `kill "$0" "$1"`, name, strconv.Itoa(s.cmd.Process.Pid)).Run())
+	require.NoError(s.t, exec.Command(Need(s.t, "sh"), "-c", `kill "$0" "$1"`, name, strconv.Itoa(s.cmd.Process.Pid)).Run())
 }

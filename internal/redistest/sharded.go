@@ -18,7 +18,7 @@ import (
 // routes a script by its first key, and checks no other.
 func StartTwemproxy(t T) string {
 	t.Helper()
-	program, addr := need(t, "nutcracker"), fmt.Sprint("127.0.0.1:", FreePort(t))
+	program, addr := Need(t, "nutcracker"), fmt.Sprint("127.0.0.1:", FreePort(t))
 	config := fmt.Sprintf("pool:\n  listen: %s\n  redis: true\n  hash_tag: \"{}\"\n  servers:\n", addr)
 	for range 3 {
 		config += fmt.Sprintf("   - %s:1\n", Start(t).Addr)

@@ -33,6 +33,9 @@ func (c *Client) do(ctx context.Context, size int64, cmd flight.Command) (any, e
 	return c.Report.Time(size, func() (any, error) { return c.Transport.Do(ctx, cmd) })
 }
 
+// DefaultRate is that of sequence.lua.
+const DefaultRate = 100_000
+
 // Limits are a sequence's rate and maximum, in decimal. An empty one stays as it is.
 type Limits struct{ Rate, Max string }
 
@@ -51,10 +54,15 @@ type Counter struct {
 func (c *Client) Counter(name string) *Counter {
 	found, ok := c.counters.Load(name)
 	if !ok {
-		key, state := c.Layout.Sequence(name)
-		found, _ = c.counters.LoadOrStore(name, &Counter{client: c, name: name, key: key, state: state})
+		found, _ = c.counters.LoadOrStore(name, c.Stranger(name))
 	}
 	return found.(*Counter)
+}
+
+// Stranger returns the sequence of name as a host with no memory of it finds it.
+func (c *Client) Stranger(name string) *Counter {
+	key, state := c.Layout.Sequence(name)
+	return &Counter{client: c, name: name, key: key, state: state}
 }
 
 // Operation is what a call of the script is for.
@@ -66,6 +74,7 @@ const (
 	Alter   Operation = "alter"
 	Restore Operation = "restore"
 	reserve Operation = "reserve"
+	show    Operation = "show"
 )
 
 // Change returns what makes one attempt at an operation. A retry of Create knows its own work.
@@ -114,7 +123,7 @@ func (s *source) Renew(ctx context.Context, n int64, spare bool) (block.Grant, e
 	case a.last >= a.max:
 		grant.Short = fmt.Errorf("%w: sequence %q has reached its maximum, %d: raise it with AlterSequence", errs.Exhausted, s.name, a.max)
 	default:
-		grant.Short = fmt.Errorf("sequence %q gives %s values a second, and more are wanted: raise its rate with AlterSequence", s.name, cmp.Or(a.rate, "100000"))
+		grant.Short = fmt.Errorf("sequence %q gives %s values a second, and more are wanted: raise its rate with AlterSequence", s.name, cmp.Or(a.rate, strconv.Itoa(DefaultRate)))
 	}
 	return grant, nil
 }
@@ -133,7 +142,8 @@ type request struct {
 type answer struct {
 	after, last, max int64
 	standing
-	rate string
+	rate  string
+	shown State
 }
 
 // standing changes when blocks from before must be dropped.
@@ -165,7 +175,9 @@ func (c *Counter) call(ctx context.Context, req request) (answer, error) {
 		return answer{}, err
 	}
 	c.lineage.Answered(predecessor)
-	if outcome != "ok" && outcome != "skipped" && outcome != "rewound" {
+	if outcome == "shown" || outcome == "pending" {
+		return answer{shown: readState(&r, c.name, outcome == "pending")}, r.Err
+	} else if outcome != "ok" && outcome != "skipped" && outcome != "rewound" {
 		return answer{}, c.refusal(req, outcome, r.Text(), reply)
 	}
 	a := answer{after: r.Number(), last: r.Number()}
@@ -201,6 +213,9 @@ func (c *Counter) refusal(req request, outcome, at string, reply any) error {
 	case "full":
 		return fmt.Errorf("%w: Redis may have lost values of sequence %q after %s, and to skip them would pass its maximum: "+
 			"call RestoreSequence with the highest value in use", errs.Exhausted, c.name, at)
+	case "moving":
+		return fmt.Errorf("%w: the new Redis gives the values of sequence %q above its maximum here: use that one or, if the move was abandoned, "+
+			"call RestoreSequence with the highest value in use and a maximum", errs.Moved, c.name)
 	case "counter":
 		return fmt.Errorf("%w: %s is no counter: move it away, or use another name", errs.BadKey, c.key)
 	case "state":

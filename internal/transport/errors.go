@@ -42,7 +42,7 @@ func Unreachable(err error) bool {
 // Redis 6.2 and lent clients bury the code in the text. The first one counts:
 // a key's name may follow it.
 var errorCode = regexp.MustCompile(`\b(ASK|BUSY|CLUSTERDOWN|CROSSSLOT|FORMAT|LOADING|MASTERDOWN|MISCONF|MOVED|NOAUTH|NOIDENTITY|` +
-	`NOINFO|NOPERM|NOREPLICAS|NOSCRIPT|NOTIME|OOM|READONLY|REPLACED|TRYAGAIN|WRONGPASS|WRONGTYPE|ACL failure|script can't)\b`)
+	`NOINFO|NOPERM|NOREPLICAS|NOSCRIPT|NOTIME|OOM|READONLY|REPLACED|RETIRED|TRYAGAIN|WRONGPASS|WRONGTYPE|ACL failure|script can't)\b`)
 
 // remedies holds the codes that last.
 var remedies = map[string]string{
@@ -76,7 +76,9 @@ func Classify(err error, cluster bool) *Error {
 	if strings.Contains(e.Code, " ") {
 		e.Code = "NOPERM" // a denial inside a script has no code
 	}
-	if remedy := remedies[e.Code]; remedy != "" && (e.Code != "MOVED" || !cluster) {
+	if e.Code == "RETIRED" {
+		e.error = fmt.Errorf("%w: this Redis has been retired by `redisid move`: point this host at the new one", errs.Moved)
+	} else if remedy := remedies[e.Code]; remedy != "" && (e.Code != "MOVED" || !cluster) {
 		e.error = fmt.Errorf("%w: %w: %s", errs.Refused, err, remedy)
 	} else if e.Code == "" && noCluster.MatchString(err.Error()) {
 		return misconfigured(fmt.Errorf("%w: this is no Cluster: use a redis:// URL, or redis+sharded:// for a sharded service with one endpoint", err))

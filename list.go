@@ -1,0 +1,69 @@
+package redisid
+
+import (
+	"context"
+	"time"
+
+	"github.com/redisid/redisid/internal/admin"
+)
+
+func init() { admin.Of = func(g any) *admin.Store { return g.(*Generator).store } }
+
+// Listing is what a deployment holds, in order of name.
+type Listing struct {
+	Names     []NameInfo
+	Sequences []SequenceInfo
+	// Damaged has an error for each name or sequence that could not be read.
+	Damaged []error
+}
+
+// NameInfo describes a name that redisid has minted.
+type NameInfo struct {
+	Name  string
+	Epoch Epoch
+	Last  time.Time // of its last ID
+}
+
+// SequenceInfo describes a sequence.
+type SequenceInfo struct {
+	Name string
+	// Counter is the highest value known to be reserved. Hosts may still hold lower ones.
+	Counter int64
+	// Rate and Max are its limits: see [WithRate] and [WithMax].
+	Rate, Max int64
+	// Skip is how many values a restart or failover would pass over now. While the
+	// sequence is idle it grows by Rate each second.
+	Skip int64
+	// Pending means that Redis may have lost values already, so the next use will skip.
+	Pending bool
+	// CounterMissing means that the key ids_NAME is gone, which a Java host would start from 0.
+	CounterMissing bool
+}
+
+// List returns the names under the Generator's prefix, and all sequences. It scans every primary
+// a thousand keys at a time, so it takes longer the more keys Redis has, and does not block it.
+// The Redis user needs +scan and +hscan. Without a deadline, the timeout is for each step.
+func (g *Generator) List(ctx context.Context) (Listing, error) {
+	found, err := g.store.List(ctx)
+	if err != nil {
+		return Listing{}, err
+	}
+	l := Listing{make([]NameInfo, len(found.Names)), make([]SequenceInfo, len(found.Sequences)), found.Damaged}
+	for i, name := range found.Names {
+		epoch, _ := NewEpoch(name.Epoch) // a host made the record from one
+		l.Names[i] = NameInfo{name.Text, epoch, epoch.at(name.Time().Unix())}
+	}
+	for i, s := range found.Sequences {
+		l.Sequences[i] = SequenceInfo(s)
+	}
+	return l, nil
+}
+
+// DescribeSequence reads one sequence, or fails with [ErrNoSequence]. It changes nothing.
+func (g *Generator) DescribeSequence(ctx context.Context, name string) (SequenceInfo, error) {
+	if err := checkName(name); err != nil {
+		return SequenceInfo{}, err
+	}
+	s, err := g.store.Show(ctx, name)
+	return SequenceInfo(s), err
+}
