@@ -17,8 +17,8 @@ import (
 	"github.com/redisid/redisid/internal/redistest"
 )
 
-// oldRelease is the commit that today's tree must be able to run beside.
-const oldRelease = "5c0792c"
+// oldReleases are commits that today's tree must be able to run beside: the first, and the last that knew nothing of moves.
+var oldReleases = []string{"5c0792c", "196ba04"}
 
 const (
 	// pastMemory is more values than a host's small blocks hold, so Redis served some.
@@ -33,7 +33,7 @@ var kinds = []string{"next", "nextn", "buffer", "buffer-small", "sequence", "seq
 // TestUpgrade runs hosts of an old release beside today's, as a rolling upgrade does.
 func TestUpgrade(t *testing.T) {
 	t.Parallel()
-	programs := buildHosts(t)
+	programs, cli := buildHosts(t)
 
 	t.Run("through faults", func(t *testing.T) {
 		t.Parallel()
@@ -56,6 +56,30 @@ func TestUpgrade(t *testing.T) {
 		f.finish()
 	})
 
+	t.Run("through a move", func(t *testing.T) {
+		t.Parallel()
+		from, to := redistest.Start(t), redistest.Start(t)
+		move := func(step string) {
+			out, err := exec.Command(cli, "move", step, "--url", from.URL(), "--to", to.URL()).CombinedOutput()
+			require.NoError(t, err, "%s", out)
+		}
+		f := startFleet(t, from, programs)
+		stragglers := f.hosts
+		move("start")
+		for _, program := range programs[:len(oldReleases)] {
+			assert.ErrorContains(t, startHost(t, "too old", program, to.URL()).wait(t), "upgrade this program")
+		}
+		f.hosts = append(f.hosts, startHost(t, "moved", programs[len(oldReleases)], to.URL()))
+		f.flow(pastSeconds)
+
+		move("finish")
+		for _, h := range stragglers {
+			assert.ErrorContains(t, h.wait(t), "retired by")
+			h.err = nil
+		}
+		f.finish()
+	})
+
 	// No faults, because without INFO the old release cannot notice a failover.
 	t.Run("without INFO", func(t *testing.T) {
 		t.Parallel()
@@ -67,20 +91,25 @@ func TestUpgrade(t *testing.T) {
 	})
 }
 
-// buildHosts returns testdata/host built against the old release, then against today's tree.
-func buildHosts(t *testing.T) []string {
-	if out, err := exec.Command("git", "cat-file", "-e", oldRelease+"^{commit}").CombinedOutput(); err != nil {
-		t.Skipf("needs git and commit %s: %v %s", oldRelease, err, out)
-	}
+// buildHosts returns testdata/host built against each old release and then today's tree, and today's command.
+func buildHosts(t *testing.T) (programs []string, cli string) {
 	dir := t.TempDir()
-	shell(t, "..", []string{"DIR=" + dir, "OLD=" + oldRelease}, `
-		mkdir "$DIR/tree"
-		git archive -o "$DIR/tree.tar" "$OLD"
-		tar -xf "$DIR/tree.tar" -C "$DIR/tree"
-		cp -R compare/testdata/host "$DIR/tree/host"
-		go -C "$DIR/tree" build -trimpath -o "$DIR/old" ./host
-		go -C compare build -o "$DIR/new" ./testdata/host`)
-	return []string{filepath.Join(dir, "old"), filepath.Join(dir, "new")}
+	for _, release := range oldReleases {
+		if out, err := exec.Command("git", "cat-file", "-e", release+"^{commit}").CombinedOutput(); err != nil {
+			t.Skipf("needs git and commit %s: %v %s", release, err, out)
+		}
+		shell(t, "..", []string{"DIR=" + dir, "OLD=" + release}, `
+			mkdir "$DIR/$OLD-tree"
+			git archive -o "$DIR/tree.tar" "$OLD"
+			tar -xf "$DIR/tree.tar" -C "$DIR/$OLD-tree"
+			cp -R compare/testdata/host "$DIR/$OLD-tree/host"
+			go -C "$DIR/$OLD-tree" build -trimpath -o "$DIR/$OLD" ./host`)
+		programs = append(programs, filepath.Join(dir, release))
+	}
+	shell(t, "..", []string{"DIR=" + dir}, `
+		go -C compare build -o "$DIR/new" ./testdata/host
+		go build -o "$DIR/redisid" ./cmd/redisid`)
+	return append(programs, filepath.Join(dir, "new")), filepath.Join(dir, "redisid")
 }
 
 // host is a running testdata/host.
@@ -122,6 +151,11 @@ func (h *host) ended() bool {
 	default:
 		return false
 	}
+}
+
+func (h *host) wait(t *testing.T) error {
+	redistest.Await(t, h.name+" to end", h.ended)
+	return h.err
 }
 
 // printed returns what the host has printed since the given offset.
@@ -175,11 +209,10 @@ func (f *fleet) finish() {
 	t := f.t
 	ids, sequenceValues := map[int64]string{}, map[int64]string{} // to who had it
 	for _, h := range f.hosts {
-		require.NoError(t, h.stdin.Close())
+		_ = h.stdin.Close() // it may have ended
 	}
 	for _, h := range f.hosts {
-		redistest.Await(t, h.name+" to end", h.ended)
-		require.NoError(t, h.err)
+		require.NoError(t, h.wait(t))
 		var last int64
 		for line := range strings.Lines(h.printed(t, 0)) {
 			kind, digits, _ := strings.Cut(strings.TrimSpace(line), " ")

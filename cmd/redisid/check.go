@@ -5,20 +5,21 @@ import (
 	"fmt"
 	"net"
 	"slices"
-	"strings"
 
 	"github.com/redisid/redisid"
+	"github.com/redisid/redisid/internal/admin"
+	"github.com/redisid/redisid/internal/errs"
 	"github.com/redisid/redisid/internal/flight"
-	"github.com/redisid/redisid/internal/keys"
 	"github.com/redisid/redisid/internal/transport"
 )
 
-var errUnfit = errors.New("redisid cannot work on this server as it is")
+var errUnfit = errors.New("check found a problem")
 
 type checkCommand struct{}
 
 func (checkCommand) Help() string {
-	return "Checks each primary. Exits with 4 if a check fails, and 0 if there are only warnings.\n\nExample:\n\n\tredisid check --url redis://localhost:6379"
+	return "Checks each primary as Ping does, and then every name and sequence. Exits with 4 if a check fails, " +
+		"and 0 if there are only warnings.\n\nExample:\n\n\tredisid check --url redis://localhost:6379"
 }
 
 type status string
@@ -38,43 +39,40 @@ type finding struct {
 	Advice string `json:"advice,omitempty"`
 }
 
-// Run goes below the library, which would create its state hash, and would stop
-// at the first problem.
 func (checkCommand) Run(s *session) error {
-	if s.URL == "" {
-		return errNoURL
-	}
-	scope := flight.NewScope(s.Timeout / 2 * 5) // one attempt gets the whole timeout
-	t, sharded, err := transport.Open(scope, s.URL, transport.Options{})
-	if err != nil {
-		return fmt.Errorf("%w Redis URL: %w", redisid.ErrInvalid, err)
-	}
-	defer scope.Close()
-
-	servers, err := primaries(server{session: s, transport: t, layout: keys.Layout{Prefix: strings.TrimSuffix(s.Prefix, ":"), Tagged: t.Tagged(), Sharded: sharded}})
-	if err != nil {
-		return err
-	}
-	var unfit error
-	for _, server := range servers {
-		if server.addr != "" && !s.JSON {
-			fmt.Fprintln(s.out, server.addr)
+	return s.withStore(s.URL, func(store *admin.Store) error {
+		servers, err := primaries(server{session: s, store: store})
+		if err != nil {
+			return err
 		}
-		for _, f := range server.examine() {
-			if f.Server = server.addr; f.Status == failure {
-				unfit = errUnfit
-			}
-			if err := s.printFinding(f); err != nil {
+		var findings []finding
+		for _, server := range servers {
+			findings = append(findings, server.examine()...)
+		}
+		if !slices.ContainsFunc(findings, finding.failed) {
+			findings = append(findings, s.examineData(store)...)
+		}
+		for i, f := range findings {
+			if err := s.printFinding(f, f.Server != findings[max(i-1, 0)].Server || (i == 0 && f.Server != "")); err != nil {
 				return err
 			}
 		}
-	}
-	return unfit
+		if slices.ContainsFunc(findings, finding.failed) {
+			return errUnfit
+		}
+		return nil
+	})
 }
 
-func (s *session) printFinding(f finding) error {
+func (f finding) failed() bool { return f.Status == failure }
+
+func (s *session) printFinding(f finding, isNewServer bool) error {
+	f.Found = inCommandTerms.Replace(f.Found)
 	if s.JSON {
 		return s.printJSON(f)
+	}
+	if isNewServer {
+		fmt.Fprintln(s.out, f.Server)
 	}
 	if f.Advice != "" {
 		f.Found += fmt.Sprintf("\n%20s%s", "", f.Advice)
@@ -83,41 +81,20 @@ func (s *session) printFinding(f finding) error {
 	return err
 }
 
-// server is one primary.
-type server struct {
-	*session
-	transport transport.Transport
-	layout    keys.Layout
-	addr, tag string // on Cluster: where it is, and a hash tag that leads there
-}
-
-func (s server) do(command string, args ...any) (any, error) {
-	return s.doOn(s.tag, command, args...)
-}
-
-func (s server) doOn(key, command string, args ...any) (any, error) {
-	return s.transport.Do(s.ctx, flight.Command{Key: key, Name: command, Args: args})
-}
-
-// primaries returns the servers to examine, or why none can be reached.
+// primaries returns the servers to examine. Only a Cluster shows more than one.
 func primaries(entry server) (servers []server, err error) {
-	var reply any
-	if entry.layout.Sharded {
-		entry.tag = "check"
-	}
-	if entry.layout.Tagged && !entry.layout.Sharded {
-		reply, err = entry.do("CLUSTER", "SLOTS")
-	} else if _, err = entry.do("TIME"); err == nil || transport.Code(err) == "NOPERM" || strings.Contains(err.Error(), "ERR unknown") {
+	if layout := entry.store.Layout; !layout.Tagged || layout.Sharded {
 		return []server{entry}, nil
 	}
-	if errors.Is(err, redisid.ErrRefused) {
+	reply, err := entry.store.Transport.Do(entry.ctx, flight.Command{Name: "CLUSTER", Args: []any{"SLOTS"}})
+	if errs.Lasting(err) {
 		return nil, err
 	} else if err != nil {
 		return nil, fmt.Errorf("%w: %w", redisid.ErrUnavailable, err)
 	}
 	ranges, err := transport.ParseSlots(reply)
 	for _, r := range ranges {
-		entry.addr, entry.tag = net.JoinHostPort(r.Servers[0].Host, r.Servers[0].Port), keys.TagForSlot(r.First)
+		entry.addr, entry.slot = net.JoinHostPort(r.Servers[0].Host, r.Servers[0].Port), r.First
 		if !slices.ContainsFunc(servers, func(s server) bool { return s.addr == entry.addr }) {
 			servers = append(servers, entry)
 		}

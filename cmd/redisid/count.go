@@ -17,7 +17,7 @@ type countCommand struct {
 }
 
 func (countCommand) Help() string {
-	return "A year is shown by month. A day with no record was idle, or its key has expired or been evicted.\n\nExample:\n\n\tredisid count order 2027"
+	return "A year is shown by month. A day with no record was idle, or is past its retention.\n\nExample:\n\n\tredisid count order 2027"
 }
 
 func (c countCommand) Run(s *session) (err error) {

@@ -1,4 +1,4 @@
-// Command redisid mints, reads and counts IDs, and checks a Redis for the job.
+// Command redisid mints, reads and counts IDs, and checks, repairs and moves the Redis behind them.
 package main
 
 import (
@@ -27,6 +27,7 @@ Examples:
 	redisid next order -n 3
 	redisid inspect 678064255299223553
 	redisid count order 2027-01
+	redisid list
 	redisid sequence create ticket && redisid sequence next ticket
 	REDISID_TOKEN_KEY=$(cat key.txt) redisid token encode order 678064255299223553
 
@@ -46,17 +47,25 @@ type commands struct {
 	Next     nextCommand    `cmd:"" help:"Mint IDs."`
 	Inspect  inspectCommand `cmd:"" help:"Show the time and sequence of IDs. Needs no server."`
 	Count    countCommand   `cmd:"" help:"Show how many IDs a name handed out."`
+	List     listCommand    `cmd:"" help:"Show the names and the sequences."`
 	Sequence struct {
 		Create  createCommand  `cmd:"" help:"Create a sequence, once."`
 		Alter   alterCommand   `cmd:"" help:"Set a sequence's rate or maximum."`
 		Next    valuesCommand  `cmd:"" help:"Take values of a sequence."`
+		Show    showCommand    `cmd:"" help:"Show a sequence's counter, limits and next skip."`
 		Restore restoreCommand `cmd:"" help:"Bring back a sequence that Redis lost, or raise one."`
 	} `cmd:"" help:"Work with plain 1, 2, 3 sequences."`
 	Token struct {
 		Encode encodeCommand `cmd:"" help:"Turn IDs or sequence values into tokens."`
 		Decode decodeCommand `cmd:"" help:"Turn tokens back."`
 	} `cmd:"" help:"Work with public tokens. Needs no server."`
-	Check checkCommand `cmd:"" help:"Check that a server is fit to mint on. Writes nothing."`
+	Check  checkCommand `cmd:"" help:"Check that a server is fit to mint on. Writes nothing."`
+	Repair struct {
+		Reset     resetCommand     `cmd:"" help:"Take back a name that is ahead of the clock, or has a damaged record."`
+		Epoch     epochCommand     `cmd:"" help:"Change the epoch of a name that was first used with the wrong one."`
+		Retention retentionCommand `cmd:"" help:"Set how long a name's counts are kept."`
+	} `cmd:"" help:"Mend what Redis holds on a name."`
+	Move moveCommand `cmd:"" help:"Take a fleet to another Redis, with no downtime."`
 }
 
 // session is what a command runs in.
@@ -122,6 +131,15 @@ func (s *session) complain(err error) {
 		}
 	}
 	fmt.Fprintln(s.errOut, "redisid:", text)
+}
+
+// say writes a result as JSON, or as a line of text.
+func (s *session) say(asJSON any, format string, args ...any) error {
+	if s.JSON {
+		return s.printJSON(asJSON)
+	}
+	_, err := fmt.Fprintf(s.out, format+"\n", args...)
+	return err
 }
 
 // printJSON writes one line of JSON.

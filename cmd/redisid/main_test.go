@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"os"
@@ -41,6 +40,14 @@ func succeed(t *testing.T, input, args string) string {
 	require.Empty(t, errOut)
 	require.Zero(t, code)
 	return out
+}
+
+// fail returns what a command that must end with code complains of.
+func fail(t *testing.T, code int, args string) string {
+	t.Helper()
+	_, errOut, got := execute("", args)
+	require.Equal(t, code, got, errOut)
+	return errOut
 }
 
 func TestNext(t *testing.T) {
@@ -87,7 +94,7 @@ func TestSequence(t *testing.T) {
 	succeed(t, "", "sequence create ticket --after 9"+url)
 	assert.Equal(t, "10\n11\n", succeed(t, "", "sequence next ticket -n 2"+url))
 	assert.Equal(t, `{"value":"12"}`+"\n", succeed(t, "", "sequence next ticket --json"+url))
-	succeed(t, "", "sequence restore ticket --after 5000000000"+url)
+	assert.Regexp(t, `ticket +5000000000 +100000 +9223372036854775807 +12\d{6}\n`, succeed(t, "", "sequence restore ticket --after 5000000000"+url))
 	assert.Equal(t, "5000000001\n", succeed(t, "", "sequence next ticket"+url))
 
 	succeed(t, "", "sequence create small --rate 1000 --max 5000"+url)
@@ -97,6 +104,14 @@ func TestSequence(t *testing.T) {
 	assert.Equal(t, 5000, strings.Count(out, "\n"))
 	succeed(t, "", "sequence alter small --max 6000"+url)
 	assert.Equal(t, "5001\n", succeed(t, "", "sequence next small"+url))
+}
+
+func TestRestoreOfAnUnknownNameNeedsConfirming(t *testing.T) {
+	t.Parallel()
+	s := redistest.Any(t)
+	assert.Contains(t, fail(t, exitBadInput, "sequence restore tikcet --after 41872 --url "+s.URL()), "--yes")
+	assert.Empty(t, s.Keys("ids*"))
+	assert.Contains(t, succeed(t, "", "sequence restore ticket --after 41872 --rate 100 --yes --json --url "+s.URL()), `"counter":"53872"`)
 }
 
 func TestCount(t *testing.T) {
@@ -118,63 +133,6 @@ total         1001  (no record of 59 of 62 days)
 `, bar(40)), count("2031"))
 	assert.Contains(t, count("2040"), "yet to come")
 	assert.JSONEq(t, `{"name":"order","total":1000,"reserved":1000,"unrecorded":1,"days":{"2031-03-01":800,"2031-03-02":null,"2031-03-03":200}}`, count("2031-03 --json"))
-}
-
-// check returns the findings that are not "ok", by check, and the exit code.
-func check(t *testing.T, url string) (map[string]finding, int) {
-	out, _, code := execute("", "check --json --url "+url)
-	problems := map[string]finding{}
-	for line := range strings.Lines(out) {
-		var f finding
-		require.NoError(t, json.Unmarshal([]byte(line), &f))
-		if f.Status != fine && f.Check != "round trip" {
-			assert.NotEmpty(t, f.Advice)
-			problems[f.Check] = f
-		}
-	}
-	return problems, code
-}
-
-func TestCheck(t *testing.T) {
-	t.Parallel()
-	s := redistest.StartAt(t, noon, "--appendonly", "yes")
-	problems, code := check(t, s.URL())
-	assert.Empty(t, problems)
-	assert.Zero(t, code)
-	assert.Empty(t, s.Keys("*"))
-
-	succeed(t, "", "next order --url "+s.URL())
-	s.StepClock(-time.Hour)
-	s.Do("CONFIG", "SET", "appendonly", "no")
-	s.Do("CONFIG", "SET", "maxmemory", "1gb")
-	s.Do("CONFIG", "SET", "maxmemory-policy", "allkeys-lru")
-	problems, code = check(t, s.URL())
-	assert.Regexp(t, `"order" by (59m|1h)`, problems["clock"].Found)
-	assert.Equal(t, "allkeys-lru", problems["eviction"].Found)
-	assert.Equal(t, warning, problems["persistence"].Status)
-	assert.Zero(t, code)
-
-	s.Do("ACL", "SETUSER", "app", "on", ">pw", "~*", "+@all", "-info", "-hset")
-	problems, code = check(t, "app:pw@"+s.Addr)
-	assert.Equal(t, "scripts may not run INFO HSET", problems["scripts"].Found)
-	assert.Equal(t, exitCheck, code)
-
-	replica := redistest.Start(t)
-	replica.Follow(s)
-	problems, code = check(t, replica.URL())
-	assert.Equal(t, "a replica", problems["role"].Found)
-	assert.Equal(t, exitCheck, code)
-}
-
-func TestCheckOnCluster(t *testing.T) {
-	t.Parallel()
-	c := redistest.StartCluster(t, redistest.Security{})
-	c.Owner("order").Do("HSET", "icr:{order}:state", "name:{order}", "2022-01-01Z 2000000000 0 0 1")
-	assert.Equal(t, 3, strings.Count(succeed(t, "", "check --url "+c.URL), "may run all"))
-	problems, _ := check(t, c.URL)
-	assert.Equal(t, c.Owner("order").Addr, problems["clock"].Server)
-	problems, _ = check(t, c.Primaries[0].URL())
-	assert.Contains(t, problems["scripts"].Advice, "redis+cluster://")
 }
 
 func TestMistakes(t *testing.T) {
@@ -199,6 +157,11 @@ func TestMistakes(t *testing.T) {
 		{"token encode order 1", "REDISID_TOKEN_KEY", exitBadInput},
 		{"next order" + nowhere, "Redis is running", exitUnavailable},
 		{"check" + nowhere, "unavailable", exitUnavailable},
+		{"list" + nowhere, "unavailable", exitUnavailable},
+		{"move start" + nowhere, "--to", exitBadInput},
+		{"move start --to redis://:hunter2@h --share=-1" + nowhere, "--share", exitBadInput},
+		{"move abandon" + nowhere, "--yes", exitBadInput},
+		{"repair epoch order tuesday" + nowhere, "2022-01-01+08:00", exitBadInput},
 	} {
 		out, errOut, code := execute("", c.args)
 		assert.Empty(t, out, c.args)

@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/redisid/redisid"
@@ -86,13 +87,27 @@ func (c alterCommand) Run(s *session) error {
 type restoreCommand struct {
 	Name  string `arg:"" help:"What it numbers, such as ticket."`
 	After int64  `required:"" help:"The highest value in use. The sequence goes on past it, on running hosts too."`
+	Yes   bool   `help:"Confirm the name, if Redis has no trace of it."`
 	limits
 }
 
 func (restoreCommand) Help() string {
-	return "Give --rate and --max again if Redis lost them too. Afterwards have Redis save a snapshot: an older one knows nothing of this."
+	return "Prints where it lands: the next value is above the counter. Give --rate and --max again if Redis lost them too. Afterwards have Redis save a snapshot: an older one knows nothing of this."
 }
 
 func (c restoreCommand) Run(s *session) error {
-	return s.with(func(g *redisid.Generator) error { return g.RestoreSequence(s.ctx, c.Name, c.After, c.options()...) })
+	return s.with(func(g *redisid.Generator) error {
+		if _, err := g.DescribeSequence(s.ctx, c.Name); errors.Is(err, redisid.ErrNoSequence) && !c.Yes {
+			return fmt.Errorf("%w name %q: Redis has no trace of that sequence: check it against `redisid list`, and if Redis lost it, add --yes",
+				redisid.ErrInvalid, c.Name)
+		}
+		if err := g.RestoreSequence(s.ctx, c.Name, c.After, c.options()...); err != nil {
+			return err
+		}
+		info, err := g.DescribeSequence(s.ctx, c.Name)
+		if err == nil {
+			s.printSequences(info)
+		}
+		return err
+	})
 }

@@ -8,6 +8,10 @@ import (
 	"time"
 
 	"github.com/redisid/redisid"
+	"github.com/redisid/redisid/internal/admin"
+	"github.com/redisid/redisid/internal/errs"
+	"github.com/redisid/redisid/internal/flight"
+	"github.com/redisid/redisid/internal/transport"
 )
 
 // settings are the flags of every command.
@@ -23,16 +27,38 @@ type settings struct {
 var errNoURL = fmt.Errorf("%w server: none is given: pass --url or set REDIS_URL", redisid.ErrInvalid)
 
 // with runs f on a Generator.
-func (s *session) with(f func(*redisid.Generator) error) error {
-	if s.URL == "" {
+func (s *session) with(f func(*redisid.Generator) error) error { return s.open(s.URL, f) }
+
+func (s *session) open(url string, f func(*redisid.Generator) error, opts ...redisid.Option) error {
+	if url == "" {
 		return errNoURL
 	}
-	g, err := redisid.Open(s.ctx, s.URL, redisid.WithEpoch(s.Epoch.Time(0)), redisid.WithPrefix(s.Prefix),
-		redisid.WithRetention(time.Duration(s.Retention)), redisid.WithTimeout(s.Timeout))
+	g, err := redisid.Open(s.ctx, url, append(opts, redisid.WithEpoch(s.Epoch.Time(0)), redisid.WithPrefix(s.Prefix),
+		redisid.WithRetention(time.Duration(s.Retention)), redisid.WithTimeout(s.Timeout))...)
 	if err != nil {
 		return err
 	}
 	return errors.Join(f(g), g.Close())
+}
+
+// withLazy runs f on a Generator that has found its server, but has written nothing and judged nothing.
+func (s *session) withLazy(url string, f func(*redisid.Generator) error) error {
+	return s.open(url, func(g *redisid.Generator) error {
+		store := admin.Of(g)
+		key := store.Layout.Move()
+		_, err := store.Transport.Do(s.ctx, flight.Command{Key: key, Name: "EXISTS", Args: []any{key}})
+		switch code := transport.Code(err); {
+		case code == "NOAUTH", code == "WRONGPASS", code == "" && errs.Lasting(err):
+			return err
+		case code == "" && err != nil && (transport.Unreachable(err) || !store.Layout.Tagged): // else one shard may be down
+			return fmt.Errorf("%w: %w: check the address and that Redis is running", redisid.ErrUnavailable, err)
+		}
+		return f(g)
+	}, redisid.WithLazyConnect())
+}
+
+func (s *session) withStore(url string, f func(*admin.Store) error) error {
+	return s.withLazy(url, func(g *redisid.Generator) error { return f(admin.Of(g)) })
 }
 
 type epoch struct{ redisid.Epoch }

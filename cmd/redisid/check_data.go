@@ -1,0 +1,75 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/redisid/redisid/internal/admin"
+	"github.com/redisid/redisid/internal/sequence"
+)
+
+// examineData looks at what the deployment as a whole holds.
+func (s *session) examineData(store *admin.Store) (findings []finding) {
+	add := func(check string, status status, what []string, advice string) {
+		if len(what) > 0 {
+			findings = append(findings, finding{Check: check, Status: status, Found: some(what), Advice: advice})
+		}
+	}
+	if role, _ := store.Moving(s.ctx); role != "" { // List would meet the same error
+		add("move", warning, []string{"this Redis is " + role}, "Once the hosts are on the new one, run `redisid move finish`.")
+	}
+	l, err := store.List(s.ctx)
+	if err != nil {
+		f := unknown(err)
+		f.Check = "data"
+		return append(findings, f)
+	}
+
+	var damaged, ahead, lost, stuck, tight []string
+	for _, err := range l.Damaged {
+		damaged = append(damaged, err.Error())
+	}
+	for _, name := range l.Names {
+		if lead := store.Lead(name.Record); lead > 0 {
+			ahead = append(ahead, fmt.Sprintf("%q is ahead of it by %v", name.Text, lead))
+		}
+	}
+	for _, q := range l.Sequences {
+		switch {
+		case isStuck(q):
+			stuck = append(stuck, fmt.Sprintf("%q can give no value", q.Name))
+		case q.CounterMissing:
+			lost = append(lost, fmt.Sprintf("the counter of %q is gone, and its next use will skip %d", q.Name, q.Skip))
+		case skipsPastMax(q):
+			tight = append(tight, fmt.Sprintf("a restart would take %q past its maximum", q.Name))
+		}
+	}
+	add("data", failure, damaged, "")
+	add("clock", warning, ahead, "IDs stay unique but carry a future time. Wait, or run `redisid repair reset`.")
+	add("sequences", failure, stuck, "Raise the maximum with `redisid sequence alter`, or run `redisid sequence restore`.")
+	add("sequences", failure, lost, "A Java host would start again from 1. Run `redisid sequence restore` with the highest value in use.")
+	add("sequences", warning, tight, "Lower the rate with `redisid sequence alter`, or be ready to restore it.")
+	if len(ahead) == 0 {
+		add("clock", fine, []string{time.Unix(store.Now(), 0).UTC().Format(time.RFC3339) + ", and no name is ahead of it"}, "")
+	}
+	if len(damaged)+len(stuck)+len(lost) == 0 {
+		add("data", fine, []string{fmt.Sprintf("names: %d, sequences: %d", len(l.Names), len(l.Sequences))}, "")
+	}
+	return findings
+}
+
+func skipsPastMax(q sequence.State) bool {
+	return q.Counter >= q.Max || uint64(q.Skip) >= uint64(q.Max)-uint64(q.Counter)
+}
+
+func isStuck(q sequence.State) bool { return q.Counter >= q.Max || (q.Pending && skipsPastMax(q)) }
+
+// some joins the first few of a list that may be long.
+func some(items []string) string {
+	const most = 5
+	if len(items) > most {
+		return fmt.Sprintf("%s; and %d more", strings.Join(items[:most], "; "), len(items)-most)
+	}
+	return strings.Join(items, "; ")
+}

@@ -1,0 +1,69 @@
+package main
+
+import (
+	"time"
+
+	"github.com/redisid/redisid/internal/admin"
+)
+
+type dryRun struct {
+	DryRun bool `help:"Say what would be done, and change nothing."`
+}
+
+type repairOf struct {
+	Name string `arg:"" help:"What it numbers, such as order."`
+	dryRun
+}
+
+func (c repairOf) run(s *session, workOut func(*admin.Store) (admin.Repair, error)) error {
+	return s.withStore(s.URL, func(store *admin.Store) error {
+		repair, err := workOut(store)
+		verb := "would"
+		if err == nil && !c.DryRun {
+			verb, err = "done:", repair.Apply(s.ctx)
+		}
+		if err != nil {
+			return err
+		}
+		return s.say(map[string]any{"name": c.Name, "repair": repair.Says, "dry_run": c.DryRun}, "%s %s", verb, repair.Says)
+	})
+}
+
+type resetCommand struct{ repairOf }
+
+func (resetCommand) Help() string {
+	return "First stop every process that has minted the name: each remembers its highest ID, and would put the lead back."
+}
+
+func (c resetCommand) Run(s *session) error {
+	return c.run(s, func(store *admin.Store) (admin.Repair, error) { return store.Reset(s.ctx, c.Name) })
+}
+
+type epochCommand struct {
+	repairOf
+	Right epoch `arg:"" name:"right-epoch" help:"Such as 2022-01-01+08:00."`
+}
+
+func (epochCommand) Help() string {
+	return "First stop the hosts that have the wrong epoch. The times of earlier IDs must still be read with the old one."
+}
+
+func (c epochCommand) Run(s *session) error {
+	return c.run(s, func(store *admin.Store) (admin.Repair, error) { return store.SetEpoch(s.ctx, c.Name, c.Right.String()) })
+}
+
+type retentionCommand struct {
+	repairOf
+	Keep retention `arg:"" help:"30d, 12h or forever."`
+}
+
+func (retentionCommand) Help() string {
+	return "A name otherwise keeps the longest retention that any host has used, so change the hosts first. " +
+		"This also protects from eviction the days that an earlier release or a Java host counted."
+}
+
+func (c retentionCommand) Run(s *session) error {
+	return c.run(s, func(store *admin.Store) (admin.Repair, error) {
+		return store.SetRetention(s.ctx, c.Name, time.Duration(c.Keep))
+	})
+}
