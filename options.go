@@ -74,7 +74,8 @@ func WithPrefix(prefix string) Option {
 }
 
 // WithRetention sets how long a day's key, and so its count, outlives the day.
-// Zero sets no TTL. A TTL is never shortened. The default is 800 days.
+// A TTL is never shortened. Zero keeps the counts of the names that this Generator mints
+// for ever, whatever other hosts set. The default is 800 days.
 func WithRetention(d time.Duration) Option {
 	return func(s *settings) error {
 		if d != 0 && d < time.Second {

@@ -59,7 +59,7 @@ type commands struct {
 		Encode encodeCommand `cmd:"" help:"Turn IDs or sequence values into tokens."`
 		Decode decodeCommand `cmd:"" help:"Turn tokens back."`
 	} `cmd:"" help:"Work with public tokens. Needs no server."`
-	Check  checkCommand `cmd:"" help:"Check that a server is fit to mint on. Writes nothing."`
+	Check  checkCommand `cmd:"" help:"Check that a server is fit to mint on. Leaves nothing behind."`
 	Repair struct {
 		Reset     resetCommand     `cmd:"" help:"Take back a name that is ahead of the clock, or has a damaged record."`
 		Epoch     epochCommand     `cmd:"" help:"Change the epoch of a name that was first used with the wrong one."`
