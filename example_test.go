@@ -105,6 +105,18 @@ func ExampleGenerator_Count() {
 	// 29 of 29 days have no record
 }
 
+func ExampleGenerator_List() {
+	ctx := context.Background()
+	g := must(redisid.Open(ctx, exampleServer(), redisid.WithPrefix("shop")))
+	defer g.Close()
+
+	must(g.Next(ctx, "invoice"))
+	for _, name := range must(g.List(ctx)).Names {
+		fmt.Println(name.Name, name.Epoch)
+	}
+	// Output: invoice 2022-01-01Z
+}
+
 func ExampleGenerator_Stats() {
 	ctx := context.Background()
 	g := must(redisid.Open(ctx, exampleServer()))
@@ -139,6 +151,11 @@ func ExampleID() {
 	// Output:
 	// 2027-01-02 05:55:37 +0000 UTC 1
 	// "678064255299223553"
+}
+
+func ExampleID_Shard() {
+	fmt.Println(redisid.ID(678064255299223553).Shard(1024))
+	// Output: 93
 }
 
 func ExampleEpoch_MinID() {

@@ -38,8 +38,9 @@ func parseID[T string | []byte](text T) (ID, error) {
 	return ID(n), nil
 }
 
-// Sequence returns the low 32 bits: the ID's place in its day. For up to two days
-// after a fault they carry an offset, so count with [Generator.Count].
+// Sequence returns the low 32 bits: the day's counter. It is no daily serial number,
+// since it has gaps and at times an offset. Number things with a [Sequence], and count
+// them with [Generator.Count].
 func (id ID) Sequence() uint32 { return uint32(id) }
 
 func (id ID) second() int64 { return int64(id) >> counterBits }

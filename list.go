@@ -36,8 +36,8 @@ type SequenceInfo struct {
 	Skip int64
 	// Pending means that Redis may have lost values already, so the next use will skip.
 	Pending bool
-	// CounterMissing means that the key ids_NAME is gone, which a Java host would start from 0.
-	CounterMissing bool
+	// CounterLost means that the key ids_NAME is gone or has gone back, so that a Java host would repeat.
+	CounterLost bool
 }
 
 // List returns the names under the Generator's prefix, and all sequences. It scans every primary

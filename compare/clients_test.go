@@ -110,6 +110,13 @@ var behaviours = []struct {
 			last = id
 		}
 	}},
+	{"list", func(t *testing.T, r rig) {
+		l, err := r.List(ctx)
+		require.NoError(t, err)
+		assert.Len(t, l.Names, 4)
+		require.Len(t, l.Sequences, 1)
+		assert.Greater(t, l.Sequences[0].Counter, int64(1<<60))
+	}},
 	{"faults", func(t *testing.T, r rig) {
 		last := r.next(t)
 		for _, fault := range []func(){

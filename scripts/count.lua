@@ -3,8 +3,8 @@
 -- KEYS     1 the state hash, first so that a proxy which routes by that key chooses the server that
 --          mints; then day keys of one year; then the hash of that year's unused IDs
 -- ARGV     1 the name's field   2 the first day's field in that last hash: its number in the year
--- Reply    lines: now; the name's record, retention, days and unused IDs as ledger.lua keeps them, where a day
---          needs them; then for each day '' if its key is missing, '?' if that holds something else, or
+-- Reply    lines: now; the name's record, retention, days and unused IDs as ledger.lua keeps them;
+--          then for each day '' if its key is missing, '?' if that holds something else, or
 --          'RESERVED'; and after a space its unused IDs, if there is a number for those
 
 local days, find = #KEYS - 2, string.find
@@ -36,9 +36,8 @@ if redis.call('EXISTS', KEYS[#KEYS]) == 1 then
   end
 end
 
--- A ledger runs to kilobytes, so one that no day needs is not read.
 local field = ARGV[1]
-local copy = redis.call('HMGET', KEYS[1], field, 'kept:' .. field, found < days and 'days:' .. field or '',
+local copy = redis.call('HMGET', KEYS[1], field, 'kept:' .. field, 'days:' .. field,
   corrected < days and 'unused:' .. field or '', 'held:' .. field)
 return redis.call('TIME')[1] .. '\n' .. (copy[1] or '') .. '\n' .. (copy[2] or '') .. '\n' .. (copy[3] or '') .. '\n'
   .. (copy[4] or '') .. (copy[5] or '') .. '\n' .. table.concat(lines, '\n')

@@ -4,7 +4,7 @@
 -- KEYS     1, 2 as for mint.lua with one name   3 the receipt   4 the name's hash of unused IDs for the year
 -- ARGV     1-9 as for mint.lua; 0 IDs only asks for the present second, and '' settles the receipt for good
 --          10 this call's serial   11 that of the last one answered   12 how many of the day's IDs were handed out
---          13 the day's field in KEYS[4]
+--          13 the day's field in KEYS[4]   14 'RESERVED USED' as of the last call answered, in case the receipt was evicted
 -- Reply    'recover'; or 'settled'; or mint.lua's lines, then the day's count and the receipt's FROM
 --
 -- A receipt is 'SERIAL FROM RESERVED USED'. It is written with the reservation, so it is lost with it.
@@ -12,7 +12,7 @@
 -- It holds totals, so a call that runs twice or late changes no count.
 
 local LIFE = 2 * DAY
-local serial, from, reserved, used = match(redis.call('GET', KEYS[3]) or '0 0 0 0', '^(%d+) (%d+) (%d+) (%d+)$')
+local serial, from, reserved, used = match(redis.call('GET', KEYS[3]) or '0 0 ' .. ARGV[14], '^(%d+) (%d+) (%d+) (%d+)$')
 local unused, settling, reply = reserved - used, ARGV[9] == '', 'settled'
 if serial + 0 < ARGV[11] + 0 then
   from = ARGV[10]
@@ -39,9 +39,8 @@ if reserved - used == unused then
 end
 
 -- The state hash has a copy of each total: the latest day's apart from the ledger, since it changes every second.
-local entry, latest = entryFor(ARGV[4] + 0), redis.call('HMGET', KEYS[1], 'held:' .. ARGV[8])[1] or ''
-total = total or match(latest, entry .. '(%d+)')
-  or match(redis.call('HMGET', KEYS[1], 'unused:' .. ARGV[8])[1] or '', entry .. '(%d+)') or 0
+local entry, latest = entryFor(ARGV[4]), redis.call('HMGET', KEYS[1], 'held:' .. ARGV[8])[1] or ''
+total = total or match(latest, entry .. '(%d+)') or entered('unused:', ARGV[8], entry) or 0
 total = math.max(total + reserved - used - unused, 0)
 local latestEntry, latestTotal = match(latest, '^( %d+=)(%d+)$')
 if latestEntry and latestEntry > entry then

@@ -57,12 +57,13 @@ for i = 1, names do
     if finished and counted ~= '0' then
       enter('days:', ARGV[7 + i], entryFor(math.floor(finished / DAY)), counted + 0, math.max)
     end
-    counted = finished and 0 or counted + 0
+    -- The ledger knows of a day that the record does not only after a reset.
+    counted = finished and (entered('days:', ARGV[7 + i], entryFor(ARGV[4])) or 0) or counted + 0
     if before < counted then
       local by = format('%d', counted - before)
       spelling, before, count = 'raised ' .. by .. ' %d%06d', counted, redis.call('INCRBY', key, by)
     end
-    local isOld = counted > 0 and spelling == '%d%06d'
+    local isOld = not finished and counted > 0 and spelling == '%d%06d'
     if not isOld or ARGV[6] == '1' then
       retain(key, ARGV[7 + i], isOld)
     end

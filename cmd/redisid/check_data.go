@@ -7,6 +7,7 @@ import (
 
 	"github.com/redisid/redisid/internal/admin"
 	"github.com/redisid/redisid/internal/sequence"
+	"github.com/redisid/redisid/internal/transport"
 )
 
 // examineData looks at what the deployment as a whole holds.
@@ -22,11 +23,13 @@ func (s *session) examineData(store *admin.Store) (findings []finding) {
 	l, err := store.List(s.ctx)
 	if err != nil {
 		f := unknown(err)
-		f.Check = "data"
+		if f.Check = "data"; transport.Code(err) != "NOPERM" {
+			f.Status = failure
+		}
 		return append(findings, f)
 	}
 
-	var damaged, ahead, lost, stuck, tight []string
+	var damaged, ahead, otherEpoch, lost, stuck, tight []string
 	for _, err := range l.Damaged {
 		damaged = append(damaged, err.Error())
 	}
@@ -34,21 +37,25 @@ func (s *session) examineData(store *admin.Store) (findings []finding) {
 		if lead := store.Lead(name.Record); lead > 0 {
 			ahead = append(ahead, fmt.Sprintf("%q is ahead of it by %v", name.Text, lead))
 		}
+		if name.EpochText != s.Epoch.String() {
+			otherEpoch = append(otherEpoch, fmt.Sprintf("%q has epoch %s", name.Text, name.EpochText))
+		}
 	}
 	for _, q := range l.Sequences {
 		switch {
 		case isStuck(q):
 			stuck = append(stuck, fmt.Sprintf("%q can give no value", q.Name))
-		case q.CounterMissing:
-			lost = append(lost, fmt.Sprintf("the counter of %q is gone, and its next use will skip %d", q.Name, q.Skip))
+		case q.CounterLost:
+			lost = append(lost, fmt.Sprintf("the counter of %q is gone or has gone back, and its next use will skip %d", q.Name, q.Skip))
 		case skipsPastMax(q):
 			tight = append(tight, fmt.Sprintf("a restart would take %q past its maximum", q.Name))
 		}
 	}
 	add("data", failure, damaged, "")
 	add("clock", warning, ahead, "IDs stay unique but carry a future time. Wait, or run `redisid repair reset`.")
+	add("epoch", warning, otherEpoch, "Hosts with epoch "+s.Epoch.String()+" cannot mint it. Pass theirs as --epoch, or run `redisid repair epoch`.")
 	add("sequences", failure, stuck, "Raise the maximum with `redisid sequence alter`, or run `redisid sequence restore`.")
-	add("sequences", failure, lost, "A Java host would start again from 1. Run `redisid sequence restore` with the highest value in use.")
+	add("sequences", failure, lost, "A Java host would repeat values. Run `redisid sequence restore` with the highest value in use.")
 	add("sequences", warning, tight, "Lower the rate with `redisid sequence alter`, or be ready to restore it.")
 	if len(ahead) == 0 {
 		add("clock", fine, []string{time.Unix(store.Now(), 0).UTC().Format(time.RFC3339) + ", and no name is ahead of it"}, "")

@@ -35,6 +35,7 @@ func TestCheckAdvises(t *testing.T) {
 	assert.Empty(t, s.Keys("*"))
 
 	succeed(t, "", "next order --url "+s.URL())
+	succeed(t, "", "next east --epoch 2022-01-01+08:00 --url "+s.URL())
 	succeed(t, "", "sequence create small --max 1000 --url "+s.URL())
 	s.StepClock(-time.Hour)
 	s.Do("CONFIG", "SET", "appendonly", "no")
@@ -42,6 +43,7 @@ func TestCheckAdvises(t *testing.T) {
 	s.Do("CONFIG", "SET", "maxmemory-policy", "allkeys-lru")
 	problems, code = check(t, s.URL())
 	assert.Regexp(t, `"order" is ahead of it by (59m|1h)`, problems["clock"].Found)
+	assert.Equal(t, `"east" has epoch 2022-01-01+08:00`, problems["epoch"].Found)
 	assert.Equal(t, "allkeys-lru", problems["eviction"].Found)
 	assert.Equal(t, warning, problems["persistence"].Status)
 	assert.Contains(t, problems["sequences"].Found, `"small" past its maximum`)
@@ -86,6 +88,8 @@ func TestCheckFindsLostAndDamagedData(t *testing.T) {
 	t.Parallel()
 	for says, harm := range map[string][]any{
 		`the counter of "ticket" is gone`:  {"DEL", "ids_ticket"},
+		`has gone back`:                    {"DECR", "ids_ticket"},
+		`upgrade this program`:             {"HSET", "ids:ticket:seq", "format", 2},
 		`ids_ticket is no counter`:         {"SET", "ids_ticket", "x"},
 		`"ticket" can give no value`:       {"HSET", "ids:ticket:seq", "max", 0},
 		`the record of "order" is damaged`: {"HSET", "icr:state", "name:order", "x"},

@@ -113,17 +113,23 @@ func TestTablesReadAsTheirValues(t *testing.T) {
 func TestBlankRowsKeepTheirPlace(t *testing.T) {
 	t.Parallel()
 	for input, want := range map[string]string{
-		"\n@\n":                          "\n@",
-		"id\n\n@\n":                      "\n@",
-		"@\nNULL\n\n":                    "@\n",
-		" id\n----\n @\n \n(2 rows)\n\n": "@\n",
-		" id\n----\n \n(1 row)\n\n":      "\n",
-		" n\n---\n(0 rows)\n\n":          "",
-		"Empty set (0.00 sec)\n\n":       "",
-		"id\n":                           "",
-		"\n\n":                           "",
+		"\n@\n":                                "\n@",
+		"id\n\n@\n":                            "\n@",
+		"@\nNULL\n\n":                          "@\n",
+		" id\n----\n @\n \n(2 rows)\n\n":       "@\n",
+		" id\n----\n \n(1 row)\n\n":            "\n",
+		" n\n---\n(0 rows)\n\n":                "",
+		"Empty set (0.00 sec)\n\n":             "",
+		"id\n@\n\"\"\n":                        "@\n",
+		"order_reference_number\n@\n":          "@",
+		" Referenzen der Bestellung\n---\n@\n": "@",
+		"id\n":                                 "",
+		"\n\n":                                 "",
 	} {
 		assert.Equal(t, strings.ReplaceAll(want, "@", inspected), succeed(t, strings.ReplaceAll(input, "@", anID), "inspect"), "%q", input)
+	}
+	for _, first := range []string{"#NAME?", "TK1234"} {
+		assert.Contains(t, refuse(t, first+"\n"+anID, "inspect"), "line 1")
 	}
 	assert.Contains(t, refuse(t, anID+"\n--\n"+anID, "inspect"), "line 2", "a dash for a missing value is no rule")
 }

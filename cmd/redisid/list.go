@@ -57,21 +57,21 @@ func (s *session) printSequences(sequences ...redisid.SequenceInfo) {
 	t := s.grid("SEQUENCE", "COUNTER", "RATE", "MAX", "NEXT SKIP")
 	for _, q := range sequences {
 		skip := strconv.FormatInt(q.Skip, 10)
-		if q.CounterMissing {
-			skip += " at its next use: the counter is gone"
+		if q.CounterLost {
+			skip += " at its next use: the counter was lost"
 		} else if q.Pending {
 			skip += " at its next use"
 		}
 		t.row(struct {
-			Kind           string `json:"kind"`
-			Name           string `json:"name"`
-			Counter        int64  `json:"counter,string"`
-			Rate           int64  `json:"rate"`
-			Max            int64  `json:"max,string"`
-			Skip           int64  `json:"skip,string"`
-			Pending        bool   `json:"pending"`
-			CounterMissing bool   `json:"counter_missing"`
-		}{"sequence", q.Name, q.Counter, q.Rate, q.Max, q.Skip, q.Pending, q.CounterMissing}, q.Name, q.Counter, q.Rate, q.Max, skip)
+			Kind        string `json:"kind"`
+			Name        string `json:"name"`
+			Counter     int64  `json:"counter,string"`
+			Rate        int64  `json:"rate"`
+			Max         int64  `json:"max,string"`
+			Skip        int64  `json:"skip,string"`
+			Pending     bool   `json:"pending"`
+			CounterLost bool   `json:"counter_lost"`
+		}{"sequence", q.Name, q.Counter, q.Rate, q.Max, q.Skip, q.Pending, q.CounterLost}, q.Name, q.Counter, q.Rate, q.Max, skip)
 	}
 	t.end()
 }

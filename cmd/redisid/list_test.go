@@ -34,7 +34,7 @@ order      2031-05-17T20:00:00+08:00  2022-01-01+08:00
 
 	s.Do("SAVE")
 	s.Restart()
-	assert.JSONEq(t, `{"kind":"sequence","name":"ticket","counter":"10","rate":100,"max":"2147483647","skip":"17999","pending":true,"counter_missing":false}`,
+	assert.JSONEq(t, `{"kind":"sequence","name":"ticket","counter":"10","rate":100,"max":"2147483647","skip":"17999","pending":true,"counter_lost":false}`,
 		succeed(t, "", "sequence show ticket --json"+url))
 	succeed(t, "", "sequence alter ticket --rate 100"+url)
 	assert.EqualValues(t, 10+17999, s.Int("GET", "ids_ticket"), "the skip that was shown")

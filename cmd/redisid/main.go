@@ -11,6 +11,7 @@ import (
 	"os"
 	"regexp"
 	"runtime/debug"
+	"strconv"
 	"strings"
 
 	"github.com/alecthomas/kong"
@@ -64,8 +65,13 @@ type commands struct {
 		Reset     resetCommand     `cmd:"" help:"Take back a name that is ahead of the clock, or has a damaged record."`
 		Epoch     epochCommand     `cmd:"" help:"Change the epoch of a name that was first used with the wrong one."`
 		Retention retentionCommand `cmd:"" help:"Set how long a name's counts are kept."`
-	} `cmd:"" help:"Mend what Redis holds on a name."`
+		Counts    countsCommand    `cmd:"" help:"Copy every name's days to where eviction cannot reach, and drop expired copies."`
+	} `cmd:"" help:"Mend what Redis holds on names."`
 	Move moveCommand `cmd:"" help:"Take a fleet to another Redis, with no downtime."`
+}
+
+type dryRun struct {
+	DryRun bool `help:"Say what would be done, and change nothing."`
 }
 
 // session is what a command runs in.
@@ -126,7 +132,8 @@ func (s *session) complain(err error) {
 	text := inCommandTerms.Replace(err.Error())
 	for _, arg := range s.args {
 		// An argument that is out of place gets quoted back, perhaps cut short.
-		if mayHoldPassword.MatchString(arg) && strings.Contains(text, arg[:min(len(arg), 40)]) {
+		start := arg[:min(len(arg), 40)]
+		if quoted := strconv.Quote(start); mayHoldPassword.MatchString(arg) && (strings.Contains(text, start) || strings.Contains(text, quoted[1:len(quoted)-1])) {
 			text = "a URL is out of place: give it with --url (see redisid --help)"
 		}
 	}

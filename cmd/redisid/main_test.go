@@ -153,6 +153,7 @@ func TestMistakes(t *testing.T) {
 		{"count order 01/02/2027" + nowhere, "2027-01-02", exitBadInput},
 		{"next order redis://:hunter2@h", "--url", exitBadInput},
 		{"inspect redis://:hunter2@a-host-with-a-name-longer-than-errors-quote", "--url", exitBadInput},
+		{`inspect redis://u:"hunter2@h`, "--url", exitBadInput},
 		{"next order --url redis://:hunter2/@h", "percent-encode", exitBadInput},
 		{"token encode order 1", "REDISID_TOKEN_KEY", exitBadInput},
 		{"next order" + nowhere, "Redis is running", exitUnavailable},

@@ -6,27 +6,39 @@ import (
 	"github.com/redisid/redisid/internal/admin"
 )
 
-type dryRun struct {
-	DryRun bool `help:"Say what would be done, and change nothing."`
-}
+// repairCommand is what all the repairs share.
+type repairCommand struct{ dryRun }
 
 type repairOf struct {
 	Name string `arg:"" help:"What it numbers, such as order."`
-	dryRun
+	repairCommand
 }
 
-func (c repairOf) run(s *session, workOut func(*admin.Store) (admin.Repair, error)) error {
+func (c repairCommand) run(s *session, workOut func(*admin.Store) (admin.Repair, error)) error {
 	return s.withStore(s.URL, func(store *admin.Store) error {
 		repair, err := workOut(store)
 		verb := "would"
-		if err == nil && !c.DryRun {
+		if repair.Apply == nil {
+			verb = "nothing to do:"
+		} else if !c.DryRun {
 			verb, err = "done:", repair.Apply(s.ctx)
 		}
 		if err != nil {
 			return err
 		}
-		return s.say(map[string]any{"name": c.Name, "repair": repair.Says, "dry_run": c.DryRun}, "%s %s", verb, repair.Says)
+		return s.say(map[string]any{"repair": repair.Says, "changed": verb == "done:"}, "%s %s", verb, repair.Says)
 	})
+}
+
+type countsCommand struct{ repairCommand }
+
+func (countsCommand) Help() string {
+	return "Hosts keep these copies by themselves. Run it for the days that Java hosts or an earlier release counted, " +
+		"or to free the memory of names that are no longer minted."
+}
+
+func (c countsCommand) Run(s *session) error {
+	return c.run(s, func(store *admin.Store) (admin.Repair, error) { return store.CopyCounts(s.ctx) })
 }
 
 type resetCommand struct{ repairOf }
@@ -58,8 +70,7 @@ type retentionCommand struct {
 }
 
 func (retentionCommand) Help() string {
-	return "A name otherwise keeps the longest retention that any host has used, so change the hosts first. " +
-		"This also protects from eviction the days that an earlier release or a Java host counted."
+	return "A name otherwise keeps the longest retention that any host has used, so change the hosts first."
 }
 
 func (c retentionCommand) Run(s *session) error {

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/gomodule/redigo/redis"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -23,7 +24,11 @@ func unchanged(t *testing.T, args string, servers ...*redistest.Server) string {
 	dump := func() (all []any) {
 		for _, s := range servers {
 			for _, key := range s.Keys("*") {
-				all = append(all, key+s.Text("DUMP", key))
+				if fields, err := redis.StringMap(s.Try("HGETALL", key)); err == nil {
+					all = append(all, key, fields)
+				} else {
+					all = append(all, key+s.Text("DUMP", key))
+				}
 			}
 		}
 		return all
@@ -50,13 +55,15 @@ func TestRepairReset(t *testing.T) {
 	succeed(t, "", "repair reset order"+url)
 	id := mint(t, url)
 	assert.True(t, first < id && id < ahead)
+	s.Do("DEL", "icr:order:2031:05:20") // as volatile-lru may
 	s.StopClock(future)
 	assert.Equal(t, ahead+2, mint(t, url))
 
 	s.Do("HSET", "icr:state", "name:order", "junk")
 	assert.Contains(t, fail(t, exitFailed, "next order"+url), "redisid repair reset")
 	assert.Contains(t, succeed(t, "", "repair reset order"+url), "junk")
-	assert.Equal(t, ahead+3, mint(t, url))
+	s.Do("DEL", "icr:order:2031:05:20")
+	assert.Greater(t, mint(t, url), ahead+2)
 }
 
 func TestRepairEpoch(t *testing.T) {
@@ -73,6 +80,11 @@ func TestRepairEpoch(t *testing.T) {
 		assert.Greater(t, id, last)
 		last = id
 	}
+	assert.Contains(t, fail(t, exitFailed, "repair reset order"+url), "would use seconds twice")
+
+	succeed(t, "", "repair epoch order 2021-12-01"+url)
+	assert.Greater(t, mint(t, "--epoch 2021-12-01"+url), last)
+	assert.Contains(t, succeed(t, "", "count order 2031 --json"+url), `"total":4,`)
 }
 
 func TestRepairRetention(t *testing.T) {
@@ -81,7 +93,7 @@ func TestRepairRetention(t *testing.T) {
 	url := " --url " + s.URL()
 	mint(t, url)
 	s.Do("SET", "icr:order:2031:05:01", 40, "EX", 1000) // as an earlier release leaves it
-	assert.Contains(t, unchanged(t, "repair retention order forever --dry-run"+url, s), "for ever, and copy its 2 days")
+	assert.Contains(t, unchanged(t, "repair retention order forever --dry-run"+url, s), "for ever")
 	succeed(t, "", "repair retention order forever"+url)
 	s.StepClock(24 * time.Hour)
 	mint(t, url)
@@ -93,4 +105,23 @@ func TestRepairRetention(t *testing.T) {
 	s.StepClock(24 * time.Hour)
 	mint(t, "--retention 2d"+url)
 	assert.InDelta(t, 60*3600, s.Int("TTL", "icr:order:2031:05:19"), 100)
+}
+
+func TestRepairCounts(t *testing.T) {
+	t.Parallel()
+	s := redistest.StartAt(t, noon)
+	url := " --url " + s.URL()
+	mint(t, "--retention 2d"+url)
+	s.Do("INCRBY", "icr:order:2031:05:17", 10) // by Java hosts
+	s.Do("SET", "icr:order:2031:05:16", 100)
+	unchanged(t, "repair counts --dry-run"+url, s)
+	succeed(t, "", "repair counts"+url)
+	s.Do("DEL", "icr:order:2031:05:17", "icr:order:2031:05:16")
+	s.Do("INCR", "icr:order:2031:05:17")
+	assert.Contains(t, succeed(t, "", "count order 2031 --json"+url), `"total":111,`)
+
+	s.Do("DEL", "icr:order:2031:05:17")
+	s.StepClock(5 * 24 * time.Hour)
+	succeed(t, "", "repair counts"+url)
+	assert.Empty(t, s.Text("HGET", "icr:state", "days:name:order"))
 }

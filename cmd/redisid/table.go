@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"regexp"
+	"strings"
 )
 
 // table reads one column as a database client or a CSV export prints it, and answers
@@ -16,6 +17,7 @@ type table struct {
 	hasRows bool
 	blanks  int   // blank lines since the last row: they are rows only if more of the table follows
 	doubt   error // why the header is no value: it is reported if nothing follows
+	unsure  bool  // and also unless a rule follows
 }
 
 var (
@@ -26,8 +28,13 @@ var (
 
 func (t *table) line(number int, line string) error {
 	text := bare(line)
-	if text == "" {
-		t.blanks++
+	if t.unsure && !rule.MatchString(text) {
+		return t.doubt
+	}
+	if t.unsure = false; text == "" {
+		if t.blanks++; strings.TrimSpace(line) == `""` { // a row for certain
+			return t.blankRows()
+		}
 		return nil
 	}
 	cell, value, err := t.read(text)
@@ -52,7 +59,10 @@ func (t *table) line(number int, line string) error {
 			t.doubt = fmt.Errorf("line %d: %w", number, err)
 		}
 	default:
-		return fmt.Errorf("line %d: %w", number, t.explain(number, line, err))
+		if t.doubt = fmt.Errorf("line %d: %w", number, t.explain(number, line, err)); begun || !columnName.MatchString(text) {
+			return t.doubt
+		}
+		t.header, t.blanks, t.unsure = text, 0, true
 	}
 	return nil
 }
@@ -81,8 +91,9 @@ var (
 	// A name has one short number at most. U+FFFD is a letter that was not saved as UTF-8.
 	columnName = regexp.MustCompile(`^[\pL\pM\x{fffd}_ .()?#*-]+(\d{1,4}[\pL\pM_ .()-]*)?$`)
 	ourWord    = regexp.MustCompile(`(?i:(^|[\W_])(id|value|token)s?($|[\W_]))|[a-z](Id|ID|Value|Token)s?$`)
-	// A number with one stray character or with letters for 0 and 1, a piece of a token, or about a whole one.
-	nearValue = regexp.MustCompile(`^(.?\d+.?|[\d[:punct:] OolI]+|(?i:[0-9a-hjkmnp-tv-z-]{10,})|.{20,})$`)
+	// A number with one stray character or with letters for 0 and 1, a piece of a token, about a whole one,
+	// a spreadsheet's error or a code.
+	nearValue = regexp.MustCompile(`^(.?\d+.?|[\d[:punct:] OolI]+|(?i:[0-9a-hjkmnp-tv-z-]{10,})|[^_]{20,}|#.+|.*\d{3}.*)$`)
 )
 
 // isHeader tells a column's name from a mistyped value. In doubt it says no, because an

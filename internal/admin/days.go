@@ -38,12 +38,12 @@ type history struct {
 	copy stored.Copy
 	zone *time.Location
 	// As they were read, for a batch's conditions.
-	kept, daysLedger, unusedLedger, receipt string
+	record, kept, daysLedger, unusedLedger, receipt, carried string
 
 	days map[stored.Date]day
 }
 
-// day is a day's numbers, from its keys or else from the state hash's copy.
+// day is a day's numbers, from its keys and the state hash's copy.
 type day struct {
 	reserved, unused int64
 	inKey, inHash    int64 // the part of each that its key holds
@@ -53,11 +53,12 @@ type day struct {
 // history reads a name's fields, and the receipt of a move from the field `source`.
 func (s *Store) history(ctx context.Context, name, source string) (*history, error) {
 	k := s.Layout.Name(name)
-	f, err := s.fields(ctx, k.State, k.Field, stored.Kept+k.Field, stored.Days+k.Field, stored.Unused+k.Field, stored.Held+k.Field, stored.Moved+source)
+	f, err := s.fields(ctx, k.State, k.Field, stored.Kept+k.Field, stored.Days+k.Field, stored.Unused+k.Field, stored.Held+k.Field, stored.Moved+source,
+		stored.Carried+k.Field)
 	if err != nil {
 		return nil, err
 	}
-	h := &history{keys: k, zone: time.UTC, kept: f[1], daysLedger: f[2], unusedLedger: f[3], receipt: f[5], days: map[stored.Date]day{}}
+	h := &history{keys: k, zone: time.UTC, record: f[0], carried: f[6], kept: f[1], daysLedger: f[2], unusedLedger: f[3], receipt: f[5], days: map[stored.Date]day{}}
 	h.copy = stored.ParseCopy(f[0], h.kept, h.daysLedger, h.unusedLedger+f[4], s.Retention)
 	if record, ok := stored.ParseRecord(f[0]); ok {
 		h.zone = record.Epoch.Location()
@@ -74,7 +75,13 @@ func (s *Store) wholeHistory(ctx context.Context, name string, dates []stored.Da
 	dates = slices.AppendSeq(dates, maps.Keys(h.copy.Reserved))
 	slices.Sort(dates)
 	err = s.readDays(ctx, h, slices.Compact(dates))
-	maps.DeleteFunc(h.days, func(_ stored.Date, d day) bool { return d.reserved == 0 })
+	for date, d := range h.days {
+		if d.reserved == 0 { // it has expired
+			delete(h.days, date)
+			delete(h.copy.Reserved, date)
+			delete(h.copy.Unused, date)
+		}
+	}
 	return h, err
 }
 
@@ -94,10 +101,8 @@ func (s *Store) readDays(ctx context.Context, h *history, dates []stored.Date) e
 		if err != nil {
 			return fmt.Errorf("%w: %s is no counter: move it away", errs.BadKey, h.keys.Day(dates[i].Time()))
 		}
-		if d.reserved, d.unused = d.inKey, d.inHash; d.ttl == missing {
-			d.reserved, _ = h.copy.Day(h.midnight(dates[i]), s.Now())
-		}
-		if unused[0] == nil {
+		copied, _ := h.copy.Day(h.midnight(dates[i]), s.Now())
+		if d.reserved, d.unused = max(d.inKey, copied), d.inHash; unused[0] == nil {
 			d.unused = h.copy.Unused[dates[i]]
 		}
 		h.days[dates[i]] = d
@@ -136,8 +141,11 @@ func (h *history) writeCopy(b *batch) *batch {
 		}
 	}
 	f := h.keys.Field
-	return b.add("HSET", h.keys.State, stored.Kept+f, int64(h.copy.Retention/time.Second),
-		stored.Days+f, h.copy.Reserved.String(), stored.Unused+f, h.copy.Unused.String(), stored.Held+f, "")
+	return b.add("HSET", h.keys.State, stored.Days+f, h.copy.Reserved.String(), stored.Unused+f, h.copy.Unused.String(), stored.Held+f, "")
+}
+
+func (h *history) writeRetention(b *batch, retention time.Duration) *batch {
+	return b.add("HSET", h.keys.State, stored.Kept+h.keys.Field, int64(retention/time.Second))
 }
 
 // longer returns the longer of two retentions or TTLs, one of which may be the value for ever.

@@ -20,7 +20,8 @@ import (
 type Name struct {
 	Text string
 	stored.Record
-	forever bool // its counts are kept
+	forever bool   // its counts are kept
+	carried string // the last second that it used under another epoch
 }
 
 // Listing is what a deployment holds, in order of name.
@@ -45,8 +46,9 @@ func (s *Store) List(ctx context.Context) (l Listing, err error) {
 	}
 	states, failures := make([]sequence.State, len(names)), make([]error, len(names))
 	err = each(ctx, names, func(ctx context.Context, i int, name string) (err error) {
-		if states[i], err = s.Show(ctx, name); isNoSequence(err) {
-			failures[i], err = err, nil
+		states[i], err = s.Show(ctx, name)
+		if isNoSequence(err) || errors.Is(err, errs.Refused) || errors.Is(err, errs.BadReply) {
+			failures[i], err = fmt.Errorf("sequence %q: %w", name, err), nil
 		}
 		return err
 	})
@@ -95,7 +97,7 @@ func (s *Store) names(ctx context.Context, servers []Server) (names []Name, dama
 		for field, text := range fields {
 			name, isName := s.Layout.NameOfField(field)
 			if record, ok := stored.ParseRecord(text); isName && ok {
-				found[i] = append(found[i], Name{name, record, fields[stored.Kept+field] == "0"})
+				found[i] = append(found[i], Name{name, record, fields[stored.Kept+field] == "0", fields[stored.Carried+field]})
 			} else if isName {
 				failures[i] = append(failures[i], damagedRecord(name))
 			}
@@ -111,11 +113,11 @@ func damagedRecord(name string) error {
 	return fmt.Errorf("%w: the record of %q is damaged: run `redisid repair reset`", errs.BadKey, name)
 }
 
-// recordFields reads the records and retentions in a state hash, and none of its ledgers.
+// recordFields reads the records in a state hash, and the other fields but for the ledgers.
 func (s *Store) recordFields(ctx context.Context, state string) (map[string]string, error) {
 	fields := map[string]string{}
 	for cursor := "0"; ; {
-		replies, err := s.run(ctx, on(state).add("HSCAN", state, cursor, "MATCH", "[nek]*:*", "COUNT", "500"))
+		replies, err := s.run(ctx, on(state).add("HSCAN", state, cursor, "MATCH", "[nekc]*:*", "COUNT", "500"))
 		if err != nil {
 			return nil, err
 		}

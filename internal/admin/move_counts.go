@@ -68,9 +68,10 @@ func (m *Move) addHistory(ctx context.Context, source *history, name string) (da
 		}
 		h.days[date], reserved[date] = d, there.reserved
 	}
-	if h.copy.Retention = longer(h.copy.Retention, source.copy.Retention, 0); h.kept == "" {
+	if h.kept == "" {
 		h.copy.Retention = source.copy.Retention
 	}
+	h.writeRetention(b, longer(h.copy.Retention, source.copy.Retention, 0))
 	h.writeCopy(b).add("HSET", h.keys.State, stored.Moved+source.keys.Field, m.id+"|"+reserved.String()+"|"+unused.String())
 	if !m.DryRun {
 		err = m.To.write(ctx, b)

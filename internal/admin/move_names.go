@@ -70,6 +70,9 @@ func (m *Move) putPast(ctx context.Context, from, to *holdings, mark string) (er
 		if err == nil && name.forever {
 			err = m.To.write(ctx, on(k.State).add("HSET", k.State, stored.Kept+k.Field, "0"))
 		}
+		if err == nil && name.carried != "" {
+			err = m.To.write(ctx, on(k.State).add("HSET", k.State, stored.Carried+k.Field, name.carried))
+		}
 		return err
 	})
 }

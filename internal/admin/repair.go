@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
+	"strconv"
 	"time"
 
 	"github.com/redisid/redisid/internal/errs"
@@ -14,21 +14,19 @@ import (
 
 // Repair is a change that has been worked out, and not yet made.
 type Repair struct {
-	Says  string // what it does
-	store *Store
-	batch *batch // nil if there is nothing to do
+	Says string // what it does or, if Apply is nil, why there is nothing to do
+	// Apply makes the change, unless the name has been minted since it was worked out.
+	Apply func(context.Context) error
 }
 
-// Apply makes the change, unless the name has been minted since it was worked out.
-func (r Repair) Apply(ctx context.Context) error {
-	if r.batch == nil {
-		return nil
-	}
-	err := r.store.write(ctx, r.batch)
-	if errors.Is(err, errChanged) {
-		return fmt.Errorf("%w: the name is being minted: stop those hosts, and try again", errs.Refused)
-	}
-	return err
+func (s *Store) repair(b *batch, format string, args ...any) Repair {
+	return Repair{fmt.Sprintf(format, args...), func(ctx context.Context) error {
+		err := s.write(ctx, b)
+		if errors.Is(err, errChanged) {
+			return fmt.Errorf("%w: the name is being minted: stop those hosts, and try again", errs.Refused)
+		}
+		return err
+	}}
 }
 
 // Lead returns how far a record is ahead of the clock, or 0 if that is too little to matter.
@@ -39,63 +37,76 @@ func (s *Store) Lead(r stored.Record) time.Duration {
 	return 0
 }
 
-// record returns a name's record, and a batch that runs only while it is unchanged.
-func (s *Store) record(ctx context.Context, name string) (text string, b *batch, err error) {
-	k := s.Layout.Name(name)
-	if err := s.readClock(ctx, k.State); err != nil {
-		return "", nil, err
+// recorded reads the fields of a name that must have a record.
+func (s *Store) recorded(ctx context.Context, name string) (*history, error) {
+	if err := s.readClock(ctx, s.Layout.Name(name).State); err != nil {
+		return nil, err
 	}
-	fields, err := s.fields(ctx, k.State, k.Field)
-	if err != nil {
-		return "", nil, err
-	} else if fields[0] == "" {
-		return "", nil, fmt.Errorf("%w name %q: Redis has no record of it: check it, and the prefix, with `redisid list`", errs.Invalid, name)
+	h, err := s.history(ctx, name, "")
+	if err == nil && h.record == "" {
+		err = fmt.Errorf("%w name %q: Redis has no record of it: check it, and the prefix, with `redisid list`", errs.Invalid, name)
 	}
-	return fields[0], on(k.State).given(k.Field, fields[0]), nil
+	return h, err
 }
 
-// Reset forgets the last ID of a name that is ahead of the clock, or whose record is damaged.
-// Its day keys stay, and keep it from repeating when the clock reaches those seconds again.
+// replaceRecord starts a batch that saves the record's count in the ledger, if the record is unchanged.
+func (h *history) replaceRecord() *batch {
+	return h.writeCopy(h.change().given(h.keys.Field, h.record))
+}
+
+// Reset forgets the last ID of a name that is ahead of the clock, or whose record is damaged. Its
+// days' counts stay, and keep it from repeating when the clock reaches those seconds again.
 func (s *Store) Reset(ctx context.Context, name string) (Repair, error) {
-	text, b, err := s.record(ctx, name)
+	h, err := s.recorded(ctx, name)
 	if err != nil {
 		return Repair{}, err
 	}
-	says := fmt.Sprintf("delete the damaged record of %q, which is %.80q", name, text)
-	if record, ok := stored.ParseRecord(text); ok && s.Lead(record) == 0 {
-		return Repair{Says: fmt.Sprintf("leave %q as it is: it is not ahead of the clock", name)}, nil
-	} else if ok {
-		says = fmt.Sprintf("take %q back to the clock, by %v: new IDs are lower than those minted during the lead", name, s.Lead(record))
+	b := h.replaceRecord().add("HDEL", h.keys.State, h.keys.Field)
+	record, ok := stored.ParseRecord(h.record)
+	if !ok {
+		r := s.repair(b, "delete the damaged record of %q, which is %.80q", name, h.record)
+		return Repair{r.Says, func(ctx context.Context) error {
+			if _, err := s.Do(ctx, s.DrawCommand(h.keys)); err != nil { // nobody knows what it has used
+				return err
+			}
+			return r.Apply(ctx)
+		}}, nil
 	}
-	k := s.Layout.Name(name)
-	return Repair{says, s, b.add("HDEL", k.State, k.Field)}, nil
+	if s.Lead(record) == 0 {
+		return Repair{Says: fmt.Sprintf("%q is not ahead of the clock", name)}, nil
+	}
+	if carried, err := strconv.ParseInt(h.carried, 10, 64); err == nil && record.Epoch.Unix()+carried >= s.Now()-mint.LargeLead {
+		return Repair{}, fmt.Errorf("%w: %q is ahead of the clock because its epoch was changed, and a reset would use seconds twice: wait it out",
+			errs.Refused, name)
+	}
+	return s.repair(b, "take %q back to the clock, by %v: new IDs are lower than those minted during the lead", name, s.Lead(record)), nil
 }
 
-// SetEpoch changes the epoch that a name belongs to. Its last second stays, so IDs go on increasing.
+// SetEpoch changes the epoch that a name belongs to. It goes on from its last second, so IDs still increase.
 func (s *Store) SetEpoch(ctx context.Context, name, epoch string) (Repair, error) {
-	text, b, err := s.record(ctx, name)
+	h, err := s.recorded(ctx, name)
 	if err != nil {
 		return Repair{}, err
 	}
-	was, rest, _ := strings.Cut(text, " ")
-	record, ok := stored.ParseRecord(epoch + " " + rest)
+	was, ok := stored.ParseRecord(h.record)
 	if !ok {
 		return Repair{}, damagedRecord(name)
-	} else if was == epoch {
-		return Repair{Says: fmt.Sprintf("leave %q as it is: it has epoch %s", name, epoch)}, nil
+	} else if was.EpochText == epoch {
+		return Repair{Says: fmt.Sprintf("%q has epoch %s", name, epoch)}, nil
 	}
-	says := fmt.Sprintf("change the epoch of %q from %s to %s", name, was, epoch)
-	if lead := s.Lead(record); lead > 0 {
-		says += fmt.Sprintf(", which puts it %v ahead of the clock: wait that out, since a reset would use seconds twice", lead)
+	// The last second may fall on another date now, whose count is not the record's.
+	text := fmt.Sprintf("%s %d 0 0 0", epoch, was.Second+1)
+	var warning string
+	if record, _ := stored.ParseRecord(text); s.Lead(record) > 0 {
+		warning = fmt.Sprintf(", which puts it %v ahead of the clock until that catches up", s.Lead(record))
 	}
-	k := s.Layout.Name(name)
-	return Repair{says, s, b.add("HSET", k.State, k.Field, epoch+" "+rest)}, nil
+	b := h.replaceRecord().add("HSET", h.keys.State, h.keys.Field, text, stored.Carried+h.keys.Field, was.Second)
+	return s.repair(b, "change the epoch of %q from %s to %s%s", name, was.EpochText, epoch, warning), nil
 }
 
-// SetRetention sets how long a name's counts are kept, and copies all its days to where eviction
-// cannot reach. A day key's TTL is lengthened to match. None is shortened or given one.
+// SetRetention sets how long a name's counts are kept. A day key's TTL is lengthened to match. None is shortened or given one.
 func (s *Store) SetRetention(ctx context.Context, name string, retention time.Duration) (Repair, error) {
-	if _, _, err := s.record(ctx, name); err != nil {
+	if _, err := s.recorded(ctx, name); err != nil {
 		return Repair{}, err
 	}
 	servers, err := s.Servers(ctx)
@@ -113,7 +124,7 @@ func (s *Store) SetRetention(ctx context.Context, name string, retention time.Du
 		return Repair{}, err
 	}
 	b, span := h.change(), "for ever"
-	if h.copy.Retention = retention; retention > 0 {
+	if retention > 0 {
 		span = fmt.Sprintf("for %.4g days", retention.Hours()/24)
 	}
 	for date, d := range h.days {
@@ -125,5 +136,34 @@ func (s *Store) SetRetention(ctx context.Context, name string, retention time.Du
 			s.extend(b, k.Day(date.Time()), d.ttl, lasts)
 		}
 	}
-	return Repair{fmt.Sprintf("keep the counts of %q %s, and copy its %d days to the state hash", name, span, len(h.days)), s, h.writeCopy(b)}, nil
+	return s.repair(h.writeRetention(h.writeCopy(b), retention), "keep the counts of %q %s", name, span), nil
+}
+
+// CopyCounts brings the state hashes' copy of every name's counts up to date with its keys, and drops the days that have expired.
+func (s *Store) CopyCounts(ctx context.Context) (Repair, error) {
+	servers, err := s.Servers(ctx)
+	if err != nil {
+		return Repair{}, err
+	}
+	names, _, err := s.names(ctx, servers)
+	if err != nil {
+		return Repair{}, err
+	}
+	return Repair{fmt.Sprintf("copy the counts of %d names, and drop the copies that have expired", len(names)), func(ctx context.Context) error {
+		dates, err := s.dates(ctx, servers, escapeGlob(s.Layout.Prefix)+":*")
+		if err != nil {
+			return err
+		}
+		return each(ctx, names, func(ctx context.Context, _ int, name Name) error {
+			for {
+				h, err := s.wholeHistory(ctx, name.Text, dates[name.Text])
+				if err == nil {
+					err = s.write(ctx, h.writeCopy(h.change()))
+				}
+				if !errors.Is(err, errChanged) {
+					return err
+				}
+			}
+		})
+	}}, nil
 }

@@ -44,7 +44,20 @@ func (s *Store) Do(ctx context.Context, cmd flight.Command) (reply any, err erro
 		reply, err = s.Report.Time(0, func() (any, error) { return s.Transport.Do(ctx, cmd) })
 		return err
 	})
-	return reply, err
+	return asRedigo(reply), err
+}
+
+// asRedigo turns a lent client's strings into the bytes that redigo's helpers want.
+func asRedigo(reply any) any {
+	switch reply := reply.(type) {
+	case string:
+		return []byte(reply)
+	case []any:
+		for i, item := range reply {
+			reply[i] = asRedigo(item)
+		}
+	}
+	return reply
 }
 
 // each runs f on all the items, several at once, up to the first error.

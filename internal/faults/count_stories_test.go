@@ -88,8 +88,31 @@ var countStories = map[string]func(*lab){
 	"kept for ever by an earlier release": func(l *lab) {
 		l.open(false, redisid.WithRetention(0)).mint()
 		l.server.Do("HDEL", "icr:state", "kept:name:order")
+		for range 2 {
+			l.host().mint()
+			l.step(day)
+		}
+		require.Contains(l, l.server.Text("INFO", "keyspace"), "expires=0")
+	},
+	"receipt evicted": func(l *lab) {
+		h := l.host()
+		h.buffered(250)
+		l.evict()
+		h.buffered(2)
+		require.NoError(l, h.Close())
+		require.EqualValues(l, 252, l.host().count())
+	},
+	"reset, then eviction": func(l *lab) {
+		l.step(time.Hour)
 		l.host().mint()
-		require.EqualValues(l, -1, l.server.Int("TTL", noonKey))
+		l.step(-time.Hour)
+		h := l.host()
+		repair, err := admin.Of(h.Generator).Reset(ctx, "order")
+		require.NoError(l, err)
+		require.NoError(l, repair.Apply(ctx))
+		l.evict()
+		l.step(time.Hour)
+		h.mint()
 	},
 	"stale repair": func(l *lab) {
 		h := l.host()

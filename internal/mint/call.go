@@ -119,7 +119,7 @@ func (c *call) mintCommand() flight.Command {
 	l, e := c.lane, c.lane.engine
 	cmd := e.Mint.Command(l.state, 1+len(c.orders), 7+2*len(c.orders))
 	if c.hold != nil {
-		cmd = e.Hold.Command(l.state, 4, 13)
+		cmd = e.Hold.Command(l.state, 4, 14)
 	}
 	args, seeToTTLs := append(cmd.Args, l.stateArg), int64(0)
 	for i := range c.orders {

@@ -53,10 +53,14 @@ func (e *Engine) ReadDays(ctx context.Context, name keys.Name, start time.Time, 
 	for i := range days {
 		day := DayCount{Date: date(i)}
 		reserved, unused, _ := strings.Cut(r.Text(), " ")
-		if day.Recorded = reserved != ""; !day.Recorded {
-			day.Reserved, day.Recorded = kept.Day(day.Date, now)
-		} else if day.Reserved, err = strconv.ParseInt(reserved, 10, 64); err != nil {
-			return nil, fmt.Errorf("%w: %s is no counter: move it away", errs.BadKey, name.Day(day.Date))
+		day.Reserved, day.Recorded = kept.Day(day.Date, now)
+		if reserved != "" {
+			inKey, err := strconv.ParseInt(reserved, 10, 64)
+			if err != nil {
+				return nil, fmt.Errorf("%w: %s is no counter: move it away", errs.BadKey, name.Day(day.Date))
+			}
+			// A key that was evicted, and made again by a Java host, has less.
+			day.Reserved, day.Recorded = max(day.Reserved, inKey), true
 		}
 		held := kept.Unused[stored.DateOf(day.Date)]
 		if unused != "" {

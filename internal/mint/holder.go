@@ -45,6 +45,7 @@ type account struct {
 	receipt, unused any // keys
 	field           int64
 	answered        int64 // the serial of the last call that was
+	reserved, told  int64 // the receipt's totals after that call
 	used            atomic.Int64
 }
 
@@ -52,6 +53,7 @@ type account struct {
 type hold struct {
 	account           *account
 	serial, answered  int64
+	totals            string
 	used, count, from int64 // the last two from the reply
 }
 
@@ -92,6 +94,8 @@ func (h *holder) Renew(ctx context.Context, n int64, _ bool) (block.Grant, error
 func (h *holder) grant(c *call, o *order) block.Grant {
 	a, last := c.hold.account, o.first+o.n-1
 	a.answered, h.floor, h.floorEra = c.hold.serial, last, c.term.era
+	a.reserved += o.n
+	a.told = min(c.hold.used, a.reserved-o.n)
 	low, now := last&math.MaxUint32, standing{a, c.term, uint32(last - c.hold.count)}
 	grant := block.Grant{After: low - o.n, Size: o.n, Stamp: last - low, Meter: &a.used}
 	if now != h.held || c.hold.from > h.since || grant.After < h.lastLow {
@@ -117,7 +121,7 @@ func (h *holder) account(day int64) *account {
 
 func (h *holder) next(a *account) *hold {
 	h.serial++
-	return &hold{account: a, serial: h.serial, answered: a.answered, used: max(a.used.Load(), 0)}
+	return &hold{account: a, serial: h.serial, answered: a.answered, totals: fmt.Sprint(a.reserved, a.told), used: max(a.used.Load(), 0)}
 }
 
 func (h *holder) Settle(ctx context.Context) {
@@ -133,7 +137,8 @@ func (h *holder) settle(ctx context.Context, current *account) {
 		if a == current || a == h.held.account || a == h.serving {
 			return false
 		}
-		cmd := e.Hold.Command(h.keys.State, 4, 13)
+		a.reserved, a.told = 0, 0 // a missing receipt may be this very call's work
+		cmd := e.Hold.Command(h.keys.State, 4, 14)
 		cmd.Args = append(cmd.Args, h.keys.State, h.keys.Day(e.date(a.day)), "", e.epochText, e.epochUnix, a.day, e.expiry(a.day), "", "", h.keys.Field, "")
 		h.next(a).extend(&cmd)
 		_, err := e.do(ctx, cmd)
@@ -144,5 +149,5 @@ func (h *holder) settle(ctx context.Context, current *account) {
 
 // extend adds hold.lua's own keys and arguments to mint.lua's.
 func (h *hold) extend(cmd *flight.Command) {
-	cmd.Args = append(slices.Insert(cmd.Args, 4, h.account.receipt, h.account.unused), h.serial, h.answered, h.used, h.account.field)
+	cmd.Args = append(slices.Insert(cmd.Args, 4, h.account.receipt, h.account.unused), h.serial, h.answered, h.used, h.account.field, h.totals)
 }

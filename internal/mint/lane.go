@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"math"
 	"strconv"
 	"strings"
 	"sync"
@@ -96,6 +97,13 @@ func (l *lane) recoverCommand(nm *name) flight.Command {
 func (e *Engine) SideCommand(state, side string) flight.Command {
 	cmd := e.Recover.Command(state, 1, 7)
 	cmd.Args = append(cmd.Args, state, "", "", e.epochText, e.epochUnix, "0", side, "Move")
+	return cmd
+}
+
+// DrawCommand has recover.lua start a new term.
+func (e *Engine) DrawCommand(name keys.Name) flight.Command {
+	cmd := e.Recover.Command(name.State, 1, 9)
+	cmd.Args = append(cmd.Args, name.State, "", "", e.epochText, e.epochUnix, "0", "", "Repair", int64(math.MaxInt64), name.Field)
 	return cmd
 }
 

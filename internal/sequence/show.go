@@ -2,6 +2,7 @@ package sequence
 
 import (
 	"context"
+	"strconv"
 
 	"github.com/redisid/redisid/internal/script"
 )
@@ -10,7 +11,7 @@ import (
 type State struct {
 	Name                     string
 	Counter, Rate, Max, Skip int64
-	Pending, CounterMissing  bool
+	Pending, CounterLost     bool
 }
 
 // Show makes one attempt to read the sequence. It writes nothing.
@@ -20,7 +21,9 @@ func (c *Counter) Show(ctx context.Context) (State, error) {
 }
 
 func readState(r *script.Reply, name string, pending bool) State {
-	s := State{Name: name, Pending: pending, CounterMissing: r.Text() == "", Counter: r.Number()}
+	inKey, s := r.Text(), State{Name: name, Pending: pending}
+	s.Counter = r.Number()
+	s.CounterLost = inKey != strconv.FormatInt(s.Counter, 10)
 	r.Text()
 	s.Rate, s.Max = r.Number(), r.Number()
 	r.Text()

@@ -22,11 +22,12 @@ const (
 
 // A name's other fields are its record's, after one of these.
 const (
-	Kept   = "kept:"
-	Days   = "days:"
-	Unused = "unused:"
-	Held   = "held:"
-	Moved  = "moved:"
+	Kept    = "kept:"
+	Days    = "days:"
+	Unused  = "unused:"
+	Held    = "held:"
+	Moved   = "moved:"
+	Carried = "carried:"
 )
 
 // Record is what mint.lua notes of a name's last ID.
