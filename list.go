@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/redisid/redisid/internal/admin"
+	"github.com/redisid/redisid/internal/sequence"
 )
 
 func init() { admin.Of = func(g any) *admin.Store { return g.(*Generator).store } }
@@ -40,6 +41,10 @@ type SequenceInfo struct {
 	CounterLost bool
 }
 
+func describe(s sequence.State) SequenceInfo {
+	return SequenceInfo{s.Name, s.Counter, s.Rate, s.Max, s.Skip, s.Pending, s.CounterLost}
+}
+
 // List returns the names under the Generator's prefix, and all sequences. It scans every primary
 // a thousand keys at a time, so it takes longer the more keys Redis has, and does not block it.
 // The Redis user needs +scan and +hscan. Without a deadline, the timeout is for each step.
@@ -54,7 +59,7 @@ func (g *Generator) List(ctx context.Context) (Listing, error) {
 		l.Names[i] = NameInfo{name.Text, epoch, epoch.at(name.Time().Unix())}
 	}
 	for i, s := range found.Sequences {
-		l.Sequences[i] = SequenceInfo(s)
+		l.Sequences[i] = describe(s)
 	}
 	return l, nil
 }
@@ -65,5 +70,5 @@ func (g *Generator) DescribeSequence(ctx context.Context, name string) (Sequence
 		return SequenceInfo{}, err
 	}
 	s, err := g.store.Show(ctx, name)
-	return SequenceInfo(s), err
+	return describe(s), err
 }

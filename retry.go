@@ -68,7 +68,8 @@ func (g *Generator) retry(ctx context.Context, deadline time.Time, err error, at
 		if ctx.Err() != nil {
 			return outOfTime(ctx, cause)
 		}
-		if errs.Lasting(err) {
+		// The address of a retired server may lead to its successor by now, and the next attempt dials.
+		if errs.Lasting(err) && (!errors.Is(err, errs.Moved) || errors.Is(cause, errs.Moved)) {
 			return err
 		}
 		// A recovery takes a few attempts, none of which has failed.

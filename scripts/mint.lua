@@ -27,7 +27,7 @@ end
 
 -- The offset holds for two days from its draw, and for the two up to `ends`. They differ only after a wrong clock.
 local epochUnix, midnight, offset, ends = ARGV[3] + 0, ARGV[4] * DAY, state[4], state[5] + 0
-local present = now < ends and (now < lapses or now >= ends - 2 * DAY) and offset or '0'
+local present = now < ends and (now < lapses or now >= ends - 2 * DAY or side == 'low') and offset or '0'
 local clock = now - epochUnix + (time[1] == state[2] and 1 or 0) -- a lost history may have used the term's first second
 local wrap, base = side == 'all' and 2 ^ 32 or 2 ^ 31, side == 'high' and 2 ^ 31 or 0
 calls = format('%d', calls + 1)
@@ -57,13 +57,15 @@ for i = 1, names do
     if finished and counted ~= '0' then
       enter('days:', ARGV[7 + i], entryFor(math.floor(finished / DAY)), counted + 0, math.max)
     end
-    -- The ledger knows of a day that the record does not only after a reset.
-    counted = finished and (entered('days:', ARGV[7 + i], entryFor(ARGV[4])) or 0) or counted + 0
-    if before < counted then
-      local by = format('%d', counted - before)
-      spelling, before, count = 'raised ' .. by .. ' %d%06d', counted, redis.call('INCRBY', key, by)
+    counted = finished and 0 or counted + 0
+    -- After a reset or a move, the ledger knows more of the day than the record does.
+    local least = (counted == 0 or before < counted) and entered('days:', ARGV[7 + i], entryFor(ARGV[4])) or 0
+    if before < counted or before < least then
+      least = math.max(least, counted)
+      local by = format('%d', least - before)
+      spelling, before, count = 'raised ' .. by .. ' %d%06d', least, redis.call('INCRBY', key, by)
     end
-    local isOld = not finished and counted > 0 and spelling == '%d%06d'
+    local isOld = counted > 0 and spelling == '%d%06d'
     if not isOld or ARGV[6] == '1' then
       retain(key, ARGV[7 + i], isOld)
     end

@@ -12,7 +12,7 @@
 --          or 'mark', having written nothing, if it must be known
 -- Errors   those of the opening
 
-local DAY, APART = 86400, 2 ^ 29
+local DAY, APART, NEVER = 86400, 2 ^ 29, 2 ^ 40
 local epoch, trouble, field = ARGV[4] + 0, ARGV[7], ARGV[9]
 local stored = read(KEYS[1], 'born', 'latest', 'offset', 'ends', 'lapses', 'dated', 'era', 'wrapped', 'calls', 'side', field)
 local home, moved = locate(stored)
@@ -31,7 +31,7 @@ local knownSide, knownBorn, knownEra, knownOffset = match(ARGV[2], ' (%a+) (%d+)
 local lost = knownEra and knownEra + 0 >= era
   and not (knownBorn == stored.born and knownEra == stored.era and knownOffset == stored.offset and calls >= ARGV[5] + 0)
 
--- A side that Redis has lost comes back from the caller.
+-- A side that Redis has lost comes back from the caller. The low side's offset lasts as long as it does.
 local mark = (trouble == 'Move' or not stored.format) and ARGV[6] ~= '' and ARGV[6]
 if mark == '?' then
   return 'mark'
@@ -39,6 +39,8 @@ end
 refuseRetired(mark)
 local side = mark or stored.side or knownSide ~= 'all' and knownSide or false
 local scale, itsFormat = (side or 'all') == 'all' and 1 or 1 / 2, side == 'high' and ARRIVING or FORMAT
+
+ends = stored.side == 'low' and side ~= 'low' and 0 or ends
 
 -- Draws an offset far from zero and from the last one known. It rises with the microseconds
 -- faster than anyone mints, so two restores of one snapshot within a second cannot meet.
@@ -49,7 +51,7 @@ local function draw(kind)
     offset = offset + 2 * APART
   end
   offset, era, lapses = offset * scale, math.max(era, tonumber(knownEra) or 0) + 1, secondMidnight(now)
-  ends = math.max(ends, secondMidnight(math.max(now, latest)))
+  ends = math.max(ends, secondMidnight(math.max(now, latest)), side == 'low' and NEVER or 0)
   recovery = kind
 end
 

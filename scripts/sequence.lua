@@ -9,13 +9,14 @@
 --          13 '1' if the values are spare stock, which must leave room for other hosts' needs
 -- Reply    lines: predecessor, outcome, A, B, room, rate, maximum, the last restore, how many values were skipped
 -- Outcomes 'ok', 'skipped', 'rewound'  the values after A, up to B, are the caller's; 'rewound' voids those it held
---          'shown', 'pending'  nothing was written. A is the counter or '', B the highest value known, and the limits
---                     are those in force. The skip is what a restart would cost or, if pending, what the next use will
+--          'shown', 'pending'  nothing was written. A is the counter or '', B the highest value known, and the room is
+--                     the hash's highest. The skip is what a restart would cost or, if pending, what the next use will
 --          'bare'     the counter has no hash, at time A: look for one under another spelling
 --          'missing'  nobody knows where the sequence was       'exists'  create found a counter, at A
 --          'behind'   create was given less than A, which has been reserved
 --          'over'     A is past the maximum                     'full'    a skip from A would pass it
 --          'counter', 'state'  that key holds something else          'moving'  a move has fixed the maximum
+--          'spent'    and the values up to that are used up
 -- Errors   those of the opening
 --
 -- A sequence's ceiling is its counter plus its `room`. The ceiling rises no faster than the rate, so no
@@ -112,10 +113,12 @@ end
 
 if operation == 'show' then
   skip = outcome == 'ok' and stored.highest and math.floor(toLine) or skip
-  return format('%s\n%s\n%s\n%s\n\n%.0f\n%s\n\n%.0f', predecessor, outcome == 'ok' and 'shown' or 'pending', counter or '', base,
-    rate, max, skip)
+  return format('%s\n%s\n%s\n%s\n%s\n%.0f\n%s\n\n%.0f', predecessor, outcome == 'ok' and 'shown' or 'pending', counter or '', base,
+    stored.highest or base, rate, max, skip)
 elseif stored.move and given(5) and not (stored.move == 'abandoned' and operation == 'restore') then
   return refuse('moving')
+elseif stored.move and operation == 'reserve' and amount ~= '0' and skip >= minus(max, base) then
+  return refuse('spent')
 elseif minus(max, base) < 0 then
   return refuse('over', base)
 elseif skip > minus(max, base) then

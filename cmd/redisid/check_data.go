@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/redisid/redisid/internal/admin"
-	"github.com/redisid/redisid/internal/sequence"
 	"github.com/redisid/redisid/internal/transport"
 )
 
@@ -43,11 +42,11 @@ func (s *session) examineData(store *admin.Store) (findings []finding) {
 	}
 	for _, q := range l.Sequences {
 		switch {
-		case isStuck(q):
+		case q.Counter >= q.Max || (q.Pending && q.SkipsPastMax()):
 			stuck = append(stuck, fmt.Sprintf("%q can give no value", q.Name))
 		case q.CounterLost:
 			lost = append(lost, fmt.Sprintf("the counter of %q is gone or has gone back, and its next use will skip %d", q.Name, q.Skip))
-		case skipsPastMax(q):
+		case q.SkipsPastMax():
 			tight = append(tight, fmt.Sprintf("a restart would take %q past its maximum", q.Name))
 		}
 	}
@@ -65,12 +64,6 @@ func (s *session) examineData(store *admin.Store) (findings []finding) {
 	}
 	return findings
 }
-
-func skipsPastMax(q sequence.State) bool {
-	return q.Counter >= q.Max || uint64(q.Skip) >= uint64(q.Max)-uint64(q.Counter)
-}
-
-func isStuck(q sequence.State) bool { return q.Counter >= q.Max || (q.Pending && skipsPastMax(q)) }
 
 // some joins the first few of a list that may be long.
 func some(items []string) string {

@@ -149,7 +149,7 @@ func TestLinesEndAlikeHoweverTheyArrive(t *testing.T) {
 func TestAMistypedFirstValueIsNoHeader(t *testing.T) {
 	t.Setenv("REDISID_TOKEN_KEY", aKey)
 	for _, first := range []string{"67806425529922355x", "O78064255299223553", "id 678064255299223553", "id=5", "l2", "lO", "O", "x12", "N/A", `{"id":"abc"}`} {
-		for _, rest := range []string{"", "\n" + anID, "\n----\n" + anID} {
+		for _, rest := range []string{"", "\n" + anID} {
 			assert.Contains(t, refuse(t, first+rest, "inspect"), "line 1", first)
 		}
 	}

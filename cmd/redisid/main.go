@@ -134,7 +134,7 @@ func (s *session) complain(err error) {
 		// An argument that is out of place gets quoted back, perhaps cut short.
 		start := arg[:min(len(arg), 40)]
 		if quoted := strconv.Quote(start); mayHoldPassword.MatchString(arg) && (strings.Contains(text, start) || strings.Contains(text, quoted[1:len(quoted)-1])) {
-			text = "a URL is out of place: give it with --url (see redisid --help)"
+			text = "a URL is out of place: give it with --url or --to (see redisid --help)"
 		}
 	}
 	fmt.Fprintln(s.errOut, "redisid:", text)

@@ -30,7 +30,9 @@ type moveTo struct {
 
 func (c moveTo) run(s *session, m admin.Move, step func(*admin.Move, context.Context) (admin.Summary, error), says func(admin.Summary) string) error {
 	return s.withStore(s.URL, func(from *admin.Store) error {
-		return s.withStore(c.To, func(to *admin.Store) error {
+		reached := false
+		err := s.withStore(c.To, func(to *admin.Store) error {
+			reached = true
 			m.From, m.To, m.DryRun, m.NoSequences = from, to, c.DryRun, c.NoSequences
 			sum, err := step(&m, s.ctx)
 			if err != nil {
@@ -44,13 +46,17 @@ func (c moveTo) run(s *session, m admin.Move, step func(*admin.Move, context.Con
 			asJSON := map[string]any{"names": sum.Names, "sequences": len(sum.Sequences), "days": sum.Days, "ids": sum.IDs, "in_use": sum.InUse, "dry_run": c.DryRun}
 			return s.say(asJSON, "names: %d, sequences: %d\n%s", sum.Names, len(sum.Sequences), says(sum))
 		})
+		if err != nil && !reached {
+			return fmt.Errorf("the new Redis: %w", err)
+		}
+		return err
 	})
 }
 
 type startCommand struct {
 	moveTo
 	Share int64 `placeholder:"N" help:"How many more values of each sequence the old Redis may give; the new one goes on above them. By default a week of its rate, or less to stay within its maximum or an INT column."`
-	Merge bool  `help:"Go ahead though hosts have already minted these names on the new Redis."`
+	Merge bool  `help:"Go ahead though hosts have already minted these names on the new Redis, or the old one has forgotten the move."`
 }
 
 func (c startCommand) Validate() error {
@@ -69,14 +75,17 @@ func (c startCommand) Run(s *session) error {
 	})
 }
 
-type finishCommand struct{ moveTo }
+type finishCommand struct {
+	moveTo
+	Yes bool `help:"Call a move off though hosts have just minted on its new side."`
+}
 
 func (finishCommand) Help() string {
 	return "To call a move off, take the hosts back and run this with the two URLs swapped."
 }
 
 func (c finishCommand) Run(s *session) error {
-	return c.run(s, admin.Move{}, (*admin.Move).Finish, func(sum admin.Summary) (text string) {
+	return c.run(s, admin.Move{Confirmed: c.Yes}, (*admin.Move).Finish, func(sum admin.Summary) (text string) {
 		if len(sum.InUse) > 0 {
 			text = fmt.Sprintf("Names minted on the old Redis in the last minute: %d, such as %q.\n", len(sum.InUse), sum.InUse[0])
 		}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/gomodule/redigo/redis"
@@ -21,15 +22,20 @@ const (
 	missing = -2
 )
 
-// dates finds the day keys that match a pattern, by name.
-func (s *Store) dates(ctx context.Context, servers []Server, pattern string) (map[string][]stored.Date, error) {
-	dates := map[string][]stored.Date{}
+// dates finds the day keys that match a pattern, by name. It also returns how the names
+// start that are really those of a longer prefix, as with icr:eu beside icr.
+func (s *Store) dates(ctx context.Context, servers []Server, pattern string) (_ map[string][]stored.Date, nested map[string]bool, _ error) {
+	dates, nested := map[string][]stored.Date{}, map[string]bool{}
 	err := s.scan(ctx, servers, pattern, func(key string) {
 		if name, date, ok := s.Layout.ParseDay(key); ok {
 			dates[name] = append(dates[name], stored.DateOf(date))
+		} else if rest, ok := strings.CutSuffix(key[len(s.Layout.Prefix)+1:], "state"); ok {
+			if rest, _, _ = strings.Cut(rest, "{"); rest != "" {
+				nested[rest] = true
+			}
 		}
 	})
-	return dates, err
+	return dates, nested, err
 }
 
 // history is some days of one name.

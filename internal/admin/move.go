@@ -19,7 +19,8 @@ const mostSkew = 60
 // Move takes a fleet from one deployment to another. Nothing repeats, because:
 //
 //  1. From Start on, each side keeps to its own half of an ID's low 32 bits, and to its
-//     own range of each sequence. No process has to run meanwhile.
+//     own range of each sequence. No process has to run meanwhile. The low side also keeps its
+//     offset, which parts it from a side that has lost all its data.
 //  2. Whenever a side takes up bits that the other has used, its names are first put past
 //     the other's last second.
 //  3. Finish makes From refuse every call before it lets To have all the bits.
@@ -30,6 +31,7 @@ type Move struct {
 	DryRun      bool
 	NoSequences bool
 	Merge       bool          // Start may go ahead though To has some of From's names
+	Confirmed   bool          // Finish may call the move off though hosts are on its new side
 	Share       int64         // of each sequence, for From; 0 to work it out
 	Pause       time.Duration // for stragglers' Buffers to report what they handed out; 0 for the default
 
@@ -60,7 +62,12 @@ func (m *Move) Start(ctx context.Context) (sum Summary, err error) {
 	if skew := m.From.Now() - m.To.Now(); max(skew, -skew) > mostSkew {
 		return sum, fmt.Errorf("%w: the two servers' clocks are %v apart: set them first", errs.Clock, (time.Duration(skew) * time.Second).Abs())
 	}
-	if m.id = from.plan.id; from.plan.role != planned && from.plan.role != leaving {
+	switch {
+	case m.Merge && from.plan.isFree() && to.plan.role == arriving: // From has forgotten
+		m.id = to.plan.id
+	case from.plan.role == planned || from.plan.role == leaving:
+		m.id = from.plan.id
+	default:
 		m.id = rand.Text()
 	}
 	// All that could be refused is found before anything is written.
@@ -85,6 +92,11 @@ func (m *Move) Start(ctx context.Context) (sum Summary, err error) {
 	if err := m.putPast(ctx, from, to, stored.High); err != nil {
 		return sum, err
 	}
+	if !m.NoSequences { // only now can no more be created
+		if from.sequences, _, err = m.From.sequenceNames(ctx, from.servers); err != nil {
+			return sum, err
+		}
+	}
 	sum.Sequences, err = m.eachSequence(ctx, from, m.split)
 	return sum, err
 }
@@ -104,6 +116,10 @@ func (m *Move) Finish(ctx context.Context) (sum Summary, err error) {
 		}
 	}
 	if !m.DryRun {
+		if from.plan.role == arriving && len(sum.InUse) > 0 && !m.Confirmed {
+			return sum, fmt.Errorf("%w: this would call the move off and retire its new side, which minted %q in the last minute: "+
+				"swap the URLs, or pass --yes", errs.Refused, sum.InUse[0])
+		}
 		if err := m.From.retire(ctx, from); err != nil {
 			return sum, err
 		}
@@ -133,11 +149,16 @@ func (s *Store) Abandon(ctx context.Context, dryRun bool) (capped []string, err 
 	h, err := s.survey(ctx)
 	if err != nil {
 		return nil, err
-	} else if h.plan.role != leaving && h.plan.role != arriving {
+	} else if h.plan.isFree() {
 		return nil, fmt.Errorf("%w: this Redis is in no move", errs.Refused)
 	}
 	if capped, err = s.abandonSequences(ctx, h, dryRun); err != nil || dryRun {
 		return capped, err
+	}
+	if h.plan.role == retired {
+		if err := s.setFormat(ctx, h.servers, stored.All, stored.Format); err != nil {
+			return nil, err
+		}
 	}
 	if err := s.setSide(ctx, h.servers, stored.All); err != nil {
 		return nil, err

@@ -13,9 +13,15 @@ import (
 
 // addCounts adds each of From's days to To's, and returns how many days and IDs that came to.
 func (m *Move) addCounts(ctx context.Context, from, to *holdings) (days, ids int64, err error) {
-	dates, err := m.From.dates(ctx, from.servers, escapeGlob(m.From.Layout.Prefix)+":*")
+	dates, nested, err := m.From.dates(ctx, from.servers, escapeGlob(m.From.Layout.Prefix)+":*")
 	if err != nil {
 		return 0, 0, err
+	}
+	for start := range nested {
+		maps.DeleteFunc(dates, func(name string, _ []stored.Date) bool {
+			_, isOurs := from.byField[m.From.Layout.Name(name).Field]
+			return !isOurs && strings.HasPrefix(name, start)
+		})
 	}
 	for _, name := range from.names { // whose keys may all have been evicted
 		dates[name.Text] = append(dates[name.Text], stored.DateOf(name.Time()))

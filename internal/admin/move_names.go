@@ -49,12 +49,19 @@ func (s *Store) retire(ctx context.Context, h *holdings) error {
 	if err := s.setPlan(ctx, &h.plan, plan{retired, h.plan.id}); err != nil {
 		return err
 	}
-	states, err := s.mark(ctx, h.servers, stored.Retired)
+	return s.setFormat(ctx, h.servers, stored.Retired, stored.Retired)
+}
+
+func (s *Store) setFormat(ctx context.Context, servers []Server, mark, format string) error {
+	states, err := s.mark(ctx, servers, mark)
 	if err != nil {
 		return err
 	}
+	for _, server := range servers { // an earlier release reads no mark, but its Open reads these
+		states = append(states, s.Layout.State(keys.TagForSlot(server.Slot)))
+	}
 	return each(ctx, states, func(ctx context.Context, _ int, state string) error {
-		return s.write(ctx, on(state).add("HSET", state, "format", stored.Retired))
+		return s.write(ctx, on(state).add("HSET", state, "format", format))
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/redisid/redisid/internal/errs"
 )
@@ -21,14 +22,17 @@ const (
 	arrived  = "arrived"
 )
 
+func (p plan) String() string { return strings.TrimSpace(p.role + " " + p.id) }
+
 func (p plan) isFree() bool { return p.role == "" || p.role == planned || p.role == arrived }
 
 func (s *Store) plan(ctx context.Context) (plan, error) {
-	fields, err := s.fields(ctx, s.Layout.Move(), "role", "id")
+	fields, err := s.fields(ctx, s.Layout.Move(), "plan")
 	if err != nil {
 		return plan{}, err
 	}
-	return plan{fields[0], fields[1]}, nil
+	role, id, _ := strings.Cut(fields[0], " ")
+	return plan{role, id}, nil
 }
 
 // Moving returns "leaving", "arriving" or "retired", or "" if the deployment is in no move.
@@ -53,12 +57,7 @@ func (s *Store) CheckNewSequence(ctx context.Context, name string) error {
 
 func (s *Store) setPlan(ctx context.Context, p *plan, next plan) error {
 	key := s.Layout.Move()
-	err := s.write(ctx, on(key).given("role", p.role).given("id", p.id).add("HSET", key, "role", next.role, "id", next.id))
-	if errors.Is(err, errChanged) { // perhaps by this very call, whose reply was lost
-		if found, _ := s.plan(ctx); found == next {
-			err = nil
-		}
-	}
+	err := s.writeOnce(ctx, on(key).given("plan", p.String()).add("HSET", key, "plan", next.String()), "plan", next.String())
 	*p = next
 	return err
 }
@@ -124,5 +123,5 @@ func notPartners(from, to plan) error {
 		return fmt.Sprintf("%s in move %.6s", p.role, p.id)
 	}
 	return fmt.Errorf("%w: the old Redis is %s, and the new one is %s: check the URLs and their order; "+
-		"if one side has lost its data, see `redisid move abandon --help`", errs.Refused, describe(from), describe(to))
+		"if the old one has gone back to a snapshot, run start with --merge; if one is lost, see `redisid move abandon --help`", errs.Refused, describe(from), describe(to))
 }

@@ -1,7 +1,6 @@
 package admin
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,24 +25,15 @@ type departure struct {
 	passed, retired     bool
 }
 
+var errNotOurs = errors.New("on the old Redis")
+
+// eachSequence makes a step for each of From's sequences, again if a host or another operator gets in its way.
 func (m *Move) eachSequence(ctx context.Context, from *holdings, step func(context.Context, departure) (Range, error)) ([]Range, error) {
 	ranges := make([]Range, len(from.sequences))
 	err := each(ctx, from.sequences, func(ctx context.Context, i int, name string) error {
-		counter, hash := m.From.Layout.Sequence(name)
-		fields, err := m.From.fields(ctx, hash, "move", "format")
-		if err != nil {
-			return err
-		}
-		d := departure{name, counter, hash, fields[0] != "", fields[1] == stored.Retired}
-		switch fields[0] {
-		case "", m.id:
-			if ranges[i], err = step(ctx, d); errors.Is(err, errNotOurs) && fields[1] == "" {
-				err = nil
-			}
-		case abandoned:
-			err = fmt.Errorf("%w: it was in a move that was abandoned: run `redisid sequence restore` with --max first", errs.Refused)
-		default:
-			err = fmt.Errorf("%w: it is in the move of another prefix: pass --no-sequences", errs.Refused)
+		err := errChanged
+		for errors.Is(err, errChanged) {
+			ranges[i], err = m.depart(ctx, name, step)
 		}
 		if err != nil {
 			return fmt.Errorf("sequence %q: %w", name, err)
@@ -53,160 +43,76 @@ func (m *Move) eachSequence(ctx context.Context, from *holdings, step func(conte
 	return slices.DeleteFunc(ranges, func(r Range) bool { return r.Name == "" }), err
 }
 
-var errNotOurs = errors.New("on the old Redis")
+func (m *Move) depart(ctx context.Context, name string, step func(context.Context, departure) (Range, error)) (Range, error) {
+	counter, hash := m.From.Layout.Sequence(name)
+	fields, err := m.From.fields(ctx, hash, "move", "format")
+	switch {
+	case err != nil:
+		return Range{}, err
+	case fields[0] == abandoned:
+		return Range{}, fmt.Errorf("%w: it was in a move that was abandoned: run `redisid sequence restore` with --max first", errs.Refused)
+	case fields[0] != "" && fields[0] != m.id:
+		return Range{}, fmt.Errorf("%w: it is in the move of another prefix: pass --no-sequences", errs.Refused)
+	}
+	r, err := step(ctx, departure{name, counter, hash, fields[0] != "", fields[1] == stored.Retired})
+	if errors.Is(err, errNotOurs) && fields[1] == "" {
+		return Range{}, nil
+	}
+	return r, err
+}
 
-// current reads a sequence on From. Unless this is a dry run, any skip that is due is made first.
-func (m *Move) current(ctx context.Context, name string) (s sequence.State, err error) {
-	if s, err = m.From.Show(ctx, name); isNoSequence(err) {
+// current reads a sequence on From. If To is not past it yet, any skip that is due is made first.
+func (m *Move) current(ctx context.Context, d departure) (s sequence.State, err error) {
+	if s, err = m.From.Show(ctx, d.name); isNoSequence(err) {
 		return s, fmt.Errorf("%w: %w", errNotOurs, err)
-	} else if err != nil || m.DryRun {
+	} else if err != nil || d.passed {
 		return s, err
 	}
-	return m.From.touch(ctx, name)
+	return m.From.upToDate(ctx, s, m.DryRun)
 }
 
-// touch makes any skip that is due, has the hash take note of the counter, and returns the result.
-func (s *Store) touch(ctx context.Context, name string) (sequence.State, error) {
-	if err := s.Retry(ctx, s.Sequences.Stranger(name).Change(sequence.Alter, 0, sequence.Limits{})); err != nil {
-		return sequence.State{}, err
-	}
-	return s.Show(ctx, name)
-}
-
-// arrival reads the sequence on To, or returns nil if it is not there yet.
-func (m *Move) arrival(ctx context.Context, d departure) (*sequence.State, error) {
+// arrival reads the sequence on To, or returns nil if it is not there yet. If it has been, it was above `least`.
+func (m *Move) arrival(ctx context.Context, d departure, least int64) (*sequence.State, error) {
 	if s, err := m.To.Show(ctx, d.name); !errors.Is(err, errs.NoSequence) {
 		return &s, err
 	} else if d.passed { // to create it again would repeat what it has given
-		return nil, fmt.Errorf("%w: the new Redis has lost it: run `redisid sequence restore` there", errs.NoSequence)
+		return nil, fmt.Errorf("%w: the new Redis has lost it: run `redisid sequence restore` there, with --after %d "+
+			"or the highest value in use, whichever is higher", errs.NoSequence, least)
 	}
 	return nil, nil
 }
 
-// goPast sees that To has the sequence at `least` or above, and then passes over so many more values. It returns the last.
-func (m *Move) goPast(ctx context.Context, old sequence.State, exists bool, least, more int64) (int64, error) {
-	if !exists {
-		// The maximum is always given, or a host that came from the old side would bring its own.
-		limits := sequence.Limits{Rate: strconv.FormatInt(old.Rate, 10), Max: strconv.FormatInt(old.Max, 10)}
-		return least + more, m.To.Retry(ctx, m.To.Sequences.Stranger(old.Name).Change(sequence.Create, least+more, limits))
-	}
-	now, err := m.To.touch(ctx, old.Name)
-	if err != nil {
-		return 0, err
-	}
-	counter, _ := m.To.Layout.Sequence(old.Name)
-	replies, err := m.To.run(ctx, on(counter).add("INCRBY", counter, max(least-now.Counter, 0)+more))
-	if err == nil {
-		_, err = m.To.touch(ctx, old.Name)
-	}
-	if err != nil {
-		return 0, err
-	}
-	return redis.Int64(replies[0], nil)
-}
-
-// share returns how many more values From may give: a week of the rate, and at most half of what is
-// left. A sequence that may be in an INT column stays within one, if that leaves an hour of the rate.
-func (m *Move) share(s sequence.State) (int64, error) {
-	half := int64((uint64(s.Max) - uint64(min(s.Counter, s.Max))) / 2)
-	if m.Share/2 > half {
-		return 0, fmt.Errorf("%w share of %d: it would pass the maximum, %d", errs.Invalid, m.Share, s.Max)
-	}
-	share := min(7*24*3600*s.Rate, half)
-	if small := (math.MaxInt32 - max(s.Counter, 0)) / 2; small >= 3600*s.Rate {
-		share = min(share, small)
-	}
-	return cmp.Or(m.Share, share), nil
-}
-
-// setAside has To pass over the values after floor, up to top. Its hash notes them, so that a second try takes no more.
-func (m *Move) setAside(ctx context.Context, old sequence.State, there *sequence.State) (floor, top int64, err error) {
-	_, hash := m.To.Layout.Sequence(old.Name)
-	noted, err := m.To.fields(ctx, hash, "aside")
-	if err != nil {
-		return 0, 0, err
-	}
-	if _, err := fmt.Sscanf(noted[0], m.id+" %d %d", &floor, &top); err == nil && there != nil {
-		return floor, top, nil
-	}
-	both := old
-	if there != nil {
-		both.Counter, both.Max = max(old.Counter, there.Counter), min(old.Max, there.Max)
-	}
-	share, err := m.share(both)
-	if top = both.Counter + share; err != nil || m.DryRun {
-		return both.Counter, top, err
-	}
-	note := func() error {
-		return m.To.write(ctx, on(hash).add("HSET", hash, "aside", fmt.Sprint(m.id, " ", top-share, " ", top)))
-	}
-	if there == nil { // nobody can take a value yet, so the note may come first
-		err = note()
-	}
-	if err == nil {
-		top, err = m.goPast(ctx, old, there != nil, old.Counter, share)
-	}
-	if err == nil && there != nil {
-		err = note()
-	}
-	return top - share, top, err
-}
-
-// split leaves From a range of the sequence, which its maximum enforces, and starts To above it.
-func (m *Move) split(ctx context.Context, d departure) (Range, error) {
-	there, err := m.arrival(ctx, d)
-	if err != nil {
-		return Range{}, err
-	} else if d.passed {
-		old, err := m.From.Show(ctx, d.name)
-		return Range{d.name, old.Counter, old.Max}, err
-	}
-	old, err := m.current(ctx, d.name)
-	if err != nil {
-		return Range{}, err
-	}
-	floor, top, err := m.setAside(ctx, old, there)
-	if err != nil || m.DryRun {
-		return Range{d.name, old.Counter, top}, err
-	}
-	b := on(d.hash).given("move", "").add("HSET", d.hash, "move", m.id, "max", top).add("INCRBY", d.counter, max(floor-old.Counter, 0))
-	if err = m.From.write(ctx, b); err != nil && !errors.Is(err, errChanged) {
-		return Range{}, err
-	}
-	// Hosts have gone on meanwhile, and with a small share may have passed it.
-	now, err := m.From.Show(ctx, d.name)
-	if err == nil && now.Counter > top {
-		top, err = m.goPast(ctx, old, true, now.Counter, 0)
-	}
-	return Range{d.name, old.Counter, top}, err
-}
-
 // handOver retires the sequence on From, and sees that To is past it.
 func (m *Move) handOver(ctx context.Context, d departure) (Range, error) {
-	there, err := m.arrival(ctx, d)
-	if err == nil && !d.passed && !d.retired {
-		_, err = m.current(ctx, d.name)
+	if !d.passed && !d.retired {
+		if _, err := m.current(ctx, d); err != nil {
+			return Range{}, err
+		}
 	}
+	old, err := m.retireSequence(ctx, d)
 	if err != nil {
 		return Range{}, err
 	}
-	old, err := m.retireSequence(ctx, d)
+	there, err := m.arrival(ctx, d, old.Counter)
 	r := Range{d.name, old.Counter, old.Counter}
-	if there != nil {
+	if err == nil && there != nil {
 		r.After = max(old.Counter, there.Counter)
 	}
 	if err != nil || m.DryRun {
 		return r, err
 	}
-	if there != nil {
-		// Where a move is called off, To is the side that had the range: it leaves that and gets its maximum back in one step.
-		counter, hash := m.To.Layout.Sequence(d.name)
-		b := on(hash).given("move", m.id).add("INCRBY", counter, r.After-there.Counter).add("HSET", hash, "move", "", "max", old.Max)
-		if err := m.To.write(ctx, b); err != nil && !errors.Is(err, errChanged) {
-			return r, err
-		}
+
+	// Where a move is called off, To is the side that had the share: it leaves that and gets its maximum back in one step.
+	_, hash := m.To.Layout.Sequence(d.name)
+	fields, err := m.To.fields(ctx, hash, "move")
+	if err == nil && there != nil && fields[0] == m.id {
+		b := m.To.jump(on(hash), *there, r.After).add("HSET", hash, "move", "", "max", old.Max)
+		err = m.To.write(ctx, m.To.shortenSkip(b, *there))
 	}
-	if _, err = m.goPast(ctx, old, there != nil, old.Counter, 0); err != nil {
+	if err == nil {
+		err = m.goPast(ctx, old, old.Counter)
+	}
+	if err != nil {
 		return r, err
 	}
 	return r, m.From.write(ctx, on(d.hash).add("HSET", d.hash, "move", m.id))
@@ -240,14 +146,19 @@ func (s *Store) abandonSequences(ctx context.Context, h *holdings, dryRun bool) 
 	capped := make([]string, len(h.sequences))
 	err := each(ctx, h.sequences, func(ctx context.Context, i int, name string) error {
 		_, hash := s.Layout.Sequence(name)
-		fields, err := s.fields(ctx, hash, "move")
-		if err != nil || (fields[0] != h.plan.id && fields[0] != abandoned) {
+		fields, err := s.fields(ctx, hash, "move", "format", "highest")
+		isRetired := err == nil && fields[1] == stored.Retired && h.plan.role == retired
+		if err != nil || (fields[0] != h.plan.id && fields[0] != abandoned && !isRetired) {
 			return err
 		}
 		if capped[i] = name; dryRun {
 			return nil
 		}
-		return s.write(ctx, on(hash).add("HSET", hash, "move", abandoned))
+		b := on(hash).add("HSET", hash, "move", abandoned)
+		if isRetired { // the other side may have gone on from its very last value
+			b.add("HSET", hash, "max", fields[2], "format", stored.Format)
+		}
+		return s.write(ctx, b)
 	})
 	return slices.DeleteFunc(capped, func(name string) bool { return name == "" }), err
 }

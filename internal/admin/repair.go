@@ -114,7 +114,7 @@ func (s *Store) SetRetention(ctx context.Context, name string, retention time.Du
 		return Repair{}, err
 	}
 	k := s.Layout.Name(name)
-	dates, err := s.dates(ctx, servers, escapeGlob(k.DayPrefix())+"*")
+	dates, _, err := s.dates(ctx, servers, escapeGlob(k.DayPrefix())+"*")
 	if err != nil {
 		return Repair{}, err
 	}
@@ -150,7 +150,7 @@ func (s *Store) CopyCounts(ctx context.Context) (Repair, error) {
 		return Repair{}, err
 	}
 	return Repair{fmt.Sprintf("copy the counts of %d names, and drop the copies that have expired", len(names)), func(ctx context.Context) error {
-		dates, err := s.dates(ctx, servers, escapeGlob(s.Layout.Prefix)+":*")
+		dates, _, err := s.dates(ctx, servers, escapeGlob(s.Layout.Prefix)+":*")
 		if err != nil {
 			return err
 		}

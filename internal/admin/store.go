@@ -124,6 +124,17 @@ func (s *Store) write(ctx context.Context, b *batch) error {
 	return err
 }
 
+// writeOnce is write for a batch that gives a field a value by which a second run knows the first.
+func (s *Store) writeOnce(ctx context.Context, b *batch, field, value string) error {
+	err := s.write(ctx, b)
+	if errors.Is(err, errChanged) {
+		if found, _ := s.fields(ctx, b.keys[0].(string), field); len(found) == 1 && found[0] == value {
+			return nil
+		}
+	}
+	return err
+}
+
 // fields reads fields of a hash. One that is missing is "".
 func (s *Store) fields(ctx context.Context, hash string, names ...any) ([]string, error) {
 	replies, err := s.run(ctx, on(hash).add("HMGET", hash, names...))

@@ -129,7 +129,7 @@ func (d *Dispenser) renew() *renewal {
 
 // ask has the Source confirm and top up the stock. It unlocks meanwhile.
 func (d *Dispenser) ask(ctx context.Context) (short, err error) {
-	retried := false // an idle connection may simply have died
+	retried := false // an idle connection may simply have died, or lead to a retired server
 	for range maxSteps {
 		start := flight.Now()
 		d.measure(start)
@@ -147,9 +147,11 @@ func (d *Dispenser) ask(ctx context.Context) (short, err error) {
 				return grant.Short, nil
 			}
 		case err == nil, errors.Is(err, errs.ErrAgain):
-		case errors.Is(err, errs.Moved):
+		case errors.Is(err, errs.Moved) && retried:
 			d.giveUp(ctx)
 			return nil, err
+		case errors.Is(err, errs.Moved):
+			retried = true
 		case retried || errs.Lasting(err) || flight.Now()-start > patience:
 			return nil, err
 		default:

@@ -19,14 +19,61 @@ var moveStories = map[string]func(*lab){
 		old, fresh, m := l.pair()
 		l.must(m.Start(ctx))
 		l.step(3 * day)
+		require.Less(l, old.mint().Sequence(), uint32(1<<31))
+		require.Greater(l, fresh.mint().Sequence(), uint32(1<<31))
+	},
+	"low side keeps its offset": func(l *lab) {
+		old, fresh, m := l.pair()
+		l.must(m.Start(ctx))
+		fresh.server.Load().Do("FLUSHALL")
+		_, _ = fresh.tryMint("order", 1)
+		l.step(3 * day)
 		old.mint()
 		fresh.mint()
+
+		_, err := m.From.Abandon(ctx, false)
+		require.NoError(l, err)
+		require.Less(l, l.server.Int("HGET", "icr:state", "ends"), l.now.Add(3*day).Unix())
+	},
+	"moved count is restored": func(l *lab) {
+		old, fresh, m := l.pair()
+		l.must(m.Start(ctx))
+		old.mintN("order", 10)
+		l.step(5 * time.Second)
+		fresh.mint()
+		l.must(m.Finish(ctx))
+		fresh.server.Load().Do("DEL", noonKey)
+		fresh.mint()
+		require.EqualValues(l, 12, fresh.count())
+	},
+	"share is renewed": func(l *lab) {
+		old, fresh, m := l.pair()
+		old.create(0, redisid.WithRate(100))
+		m.Share = 1000
+		l.must(m.Start(ctx))
+		l.step(time.Second)
+		require.EqualValues(l, 1001, fresh.value())
+		old.values(1000)
+		beforeRenewal := l.snapshot()
+		_, err := old.tryValues(1)
+		require.ErrorContains(l, err, "`redisid move start` again")
+		l.must(m.Start(ctx))
+		require.EqualValues(l, 1002, old.value())
+		require.EqualValues(l, 2002, fresh.value())
+
+		beforeRenewal()
+		l.restart() // whose skip is larger than a share
+		old = l.host()
+		old.noValue(redisid.ErrExhausted)
+		l.must(m.Start(ctx))
+		require.Greater(l, old.afterSkip(), int64(2002))
+		require.EqualValues(l, 3003, fresh.value())
 	},
 	"old side keeps to its half": func(l *lab) {
 		old, fresh, m := l.pair()
 		l.must(m.Start(ctx))
 		l.step(3 * day)
-		l.server.Do("SET", "icr:order:2031:05:20", math.MaxInt32-5)
+		l.server.Do("SET", "icr:order:2031:05:20", math.MaxInt32-5-l.server.Int("HGET", "icr:state", "offset"))
 		fresh.mintN("order", 10)
 		old.mintN("order", 10)
 	},
@@ -49,15 +96,14 @@ var moveStories = map[string]func(*lab){
 		require.Greater(l, l.lazy(fresh.server.Load(), false).mint(), before)
 	},
 	"side comes back from a host": func(l *lab) {
-		old, fresh, m := l.pair()
+		_, fresh, m := l.pair()
 		l.must(m.Start(ctx))
 		l.step(time.Second)
 		fresh.mint()
 		fresh.server.Load().Do("FLUSHALL")
 		_, _ = fresh.tryMint("order", 1)
 		l.step(3 * day)
-		fresh.mint()
-		old.mint()
+		require.Greater(l, fresh.mint().Sequence(), uint32(1<<31))
 	},
 	"new hash learns of the move": func(l *lab) {
 		old, fresh := l.open(true), l.open(true).on(l.second())

@@ -294,7 +294,11 @@ func TestMoveCalledOff(t *testing.T) {
 	value, err := fresh.Sequence("ticket").Next(ctx)
 	require.NoError(t, err)
 
-	must(newMove(t, to, from).Finish(ctx))
+	back := newMove(t, to, from)
+	_, err = back.Finish(ctx)
+	require.ErrorContains(t, err, "--yes")
+	back.Confirmed = true
+	must(back.Finish(ctx))
 	_, err = fresh.Next(ctx, "brand new")
 	require.ErrorIs(t, err, redisid.ErrMoved)
 	id, err := old.Next(ctx, "order")

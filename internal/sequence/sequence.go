@@ -216,6 +216,9 @@ func (c *Counter) refusal(req request, outcome, at string, reply any) error {
 	case "moving":
 		return fmt.Errorf("%w: the new Redis gives the values of sequence %q above its maximum here: use that one or, if the move was abandoned, "+
 			"call RestoreSequence with the highest value in use and a maximum", errs.Moved, c.name)
+	case "spent":
+		return fmt.Errorf("%w: sequence %q has used up what a move left it on this Redis: point this host at the new one, "+
+			"or run `redisid move start` again; if the move was abandoned, call RestoreSequence", errs.Exhausted, c.name)
 	case "counter":
 		return fmt.Errorf("%w: %s is no counter: move it away, or use another name", errs.BadKey, c.key)
 	case "state":

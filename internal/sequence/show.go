@@ -11,7 +11,13 @@ import (
 type State struct {
 	Name                     string
 	Counter, Rate, Max, Skip int64
+	Highest                  int64 // as its hash has it, which a Java host does not raise
 	Pending, CounterLost     bool
+}
+
+// SkipsPastMax reports whether the sequence would have no value left after its skip.
+func (s State) SkipsPastMax() bool {
+	return s.Counter >= s.Max || uint64(s.Skip) >= uint64(s.Max)-uint64(s.Counter)
 }
 
 // Show makes one attempt to read the sequence. It writes nothing.
@@ -24,7 +30,7 @@ func readState(r *script.Reply, name string, pending bool) State {
 	inKey, s := r.Text(), State{Name: name, Pending: pending}
 	s.Counter = r.Number()
 	s.CounterLost = inKey != strconv.FormatInt(s.Counter, 10)
-	r.Text()
+	s.Highest = r.Number()
 	s.Rate, s.Max = r.Number(), r.Number()
 	r.Text()
 	s.Skip = r.Number()

@@ -12,6 +12,9 @@ import (
 
 const secondsPerDay = 24 * 60 * 60
 
+// Format is that of a state hash and of a sequence's hash.
+const Format = "1"
+
 // The marks of a move, as primary.lua and recover.lua spell them. The first three are sides.
 const (
 	Low     = "low"

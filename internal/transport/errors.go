@@ -114,7 +114,7 @@ func (e *Error) answered() bool { return e.Code != "" || errs.Lasting(e) }
 
 // demoted reports whether the primary is elsewhere by now.
 func (e *Error) demoted() bool {
-	return e.Code == "READONLY" || e.Code == "REPLACED" || e.Code == "MASTERDOWN" || e.Code == "NOREPLICAS"
+	return e.Code == "READONLY" || e.Code == "RETIRED" || e.Code == "REPLACED" || e.Code == "MASTERDOWN" || e.Code == "NOREPLICAS"
 }
 
 // discovered is e for a server that the user did not name: another may be about to take its place.
