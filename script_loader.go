@@ -10,9 +10,9 @@ import (
 // in full only to a server that answers NOSCRIPT.
 var (
 	mintScripts = mint.Scripts{
-		Mint:    script.New(serverLua, ledgerLua, mintLua),
+		Mint:    script.New(ledgerLua, serverLua, mintLua),
 		Recover: script.New(serverLua, primaryLua, recoverLua),
-		Hold:    script.New(serverLua, ledgerLua, "local function mint(KEYS)\n", mintLua, "end\n", holdLua),
+		Hold:    script.New(ledgerLua, serverLua, "local function mint(KEYS)\n", mintLua, "end\n", holdLua),
 		Ping:    script.New(serverLua, primaryLua, pingLua),
 		Count:   script.New(countLua),
 	}

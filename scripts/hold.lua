@@ -1,5 +1,5 @@
 -- Reserves IDs that a Buffer will hold, and keeps its receipt for the day. Runs after
--- server.lua and ledger.lua, with mint.lua as the function mint(KEYS).
+-- ledger.lua and server.lua, with mint.lua as the function mint(KEYS).
 --
 -- KEYS     1, 2 as for mint.lua with one name   3 the receipt   4 the name's hash of unused IDs for the year
 -- ARGV     1-9 as for mint.lua; 0 IDs only asks for the present second, and '' settles the receipt for good
@@ -11,7 +11,7 @@
 -- FROM is the first call since which none has been lost: only blocks from then on may get a new second.
 -- It holds totals, so a call that runs twice or late changes no count.
 
-local LIFE = 2 * DAY
+local LIFE = 2 * 86400
 local serial, from, reserved, used = match(redis.call('GET', KEYS[3]) or '0 0 ' .. ARGV[14], '^(%d+) (%d+) (%d+) (%d+)$')
 local unused, settling, reply = reserved - used, ARGV[9] == '', 'settled'
 if serial + 0 < ARGV[11] + 0 then
@@ -39,15 +39,16 @@ if reserved - used == unused then
 end
 
 -- The state hash has a copy of each total: the latest day's apart from the ledger, since it changes every second.
-local entry, latest = entryFor(ARGV[4]), redis.call('HMGET', KEYS[1], 'held:' .. ARGV[8])[1] or ''
-total = total or match(latest, entry .. '(%d+)') or entered('unused:', ARGV[8], entry) or 0
+local ledger = ledgers(now, ARGV[8])
+local entry, latest = ledger.entry(ARGV[4]), redis.call('HMGET', KEYS[1], 'held:' .. ARGV[8])[1] or ''
+total = total or match(latest, entry .. '(%d+)') or ledger.entered('unused:', entry)
 total = math.max(total + reserved - used - unused, 0)
 local latestEntry, latestTotal = match(latest, '^( %d+=)(%d+)$')
 if latestEntry and latestEntry > entry then
-  enter('unused:', ARGV[8], entry, total)
+  ledger.enter('unused:', entry, total)
 else
   if latestEntry and latestEntry < entry then
-    enter('unused:', ARGV[8], latestEntry, latestTotal + 0)
+    ledger.enter('unused:', latestEntry, latestTotal + 0)
   end
   redis.call('HSET', KEYS[1], 'held:' .. ARGV[8], entry .. format('%d', total))
 end

@@ -1,4 +1,4 @@
--- Reserves consecutive IDs for each of several names. Runs after server.lua and ledger.lua.
+-- Reserves consecutive IDs for each of several names. Runs after ledger.lua and server.lua.
 --
 -- KEYS     the state hash, then each name's day key
 -- ARGV     1 the caller's term   2 the epoch as text   3 the epoch in Unix time   4 the keys' day, from the epoch
@@ -15,7 +15,7 @@
 --  4. During a move, each of the two servers keeps to its own half of the low 32 bits: its `side`.
 -- Day keys are written first, so an error part-way leaves a gap, never a repeat.
 
-local names = #KEYS - 1
+local DAY, names = 86400, #KEYS - 1
 local state = redis.call('HMGET', KEYS[1], 'format', 'born', 'era', 'offset', 'ends', 'lapses', 'latest', 'calls', 'side',
   unpack(ARGV, 8, 7 + names))
 local whole = state[1] and state[2] and state[3] and state[4] and state[5] and state[6] and state[7] and state[8]
@@ -54,20 +54,10 @@ for i = 1, names do
   local count = not refusal and redis.pcall('INCRBY', key, n)
   if type(count) == 'number' then
     local before, spelling = count - n, '%d%06d'
-    if finished and counted ~= '0' then
-      enter('days:', ARGV[7 + i], entryFor(math.floor(finished / DAY)), counted + 0, math.max)
-    end
-    counted = finished and 0 or counted + 0
-    -- After a reset or a move, the ledger knows more of the day than the record does.
-    local least = (counted == 0 or before < counted) and entered('days:', ARGV[7 + i], entryFor(ARGV[4])) or 0
-    if before < counted or before < least then
-      least = math.max(least, counted)
-      local by = format('%d', least - before)
-      spelling, before, count = 'raised ' .. by .. ' %d%06d', least, redis.call('INCRBY', key, by)
-    end
-    local isOld = counted > 0 and spelling == '%d%06d'
-    if not isOld or ARGV[6] == '1' then
-      retain(key, ARGV[7 + i], isOld)
+    counted = counted + 0
+    if finished or counted == 0 or before < counted or ARGV[6] == '1' then
+      local by = ledgers(now, ARGV[7 + i]).tend(key, before, counted, finished)
+      before, count, spelling = before + by, count + by, by > 0 and format('raised %d ', by) .. spelling or spelling
     end
     local since = not finished and sameShift and counted or before -- Java hosts count too, and may have passed the wrap
     local low = (since + shift) % wrap - since

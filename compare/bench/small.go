@@ -6,8 +6,10 @@ import (
 	"context"
 	"crypto/aes"
 	"encoding/base32"
+	"encoding/binary"
 	"encoding/json"
 	"fmt"
+	"hash/crc32"
 	"os/exec"
 	"path/filepath"
 	"strconv"
@@ -110,6 +112,24 @@ func batchRaces(s *redistest.Server) (races []race) {
 			}
 		}, s)})
 	}
+	races = append(races, race{title: "a day's count, of a name with 700", callers: 1, field: fixed(func() []contestant {
+		var ledger strings.Builder
+		for day := range 700 {
+			fmt.Fprintf(&ledger, " %d=%d", 19300+day, 1000*day)
+		}
+		s.Do("HSET", "icr:state", "days:name:day", ledger.String(), "kept:name:day", 0)
+		s.Do("SET", "icr:day:2024:01:01", 1_000_000)
+		return []contestant{
+			entry("redisid", func(ctx context.Context) error {
+				_, err := g().Count(ctx, "day", redisid.Day(2024, 1, 1))
+				return err
+			}),
+			entry("redigo GET", func(context.Context) error {
+				_, err := do(pool, "GET", "icr:day:2024:01:01")
+				return err
+			}),
+		}
+	}, s)})
 	return append(races, race{title: "a year's counts", callers: 1, field: fixed(func() []contestant {
 		var keys []any
 		for day := range 366 {
@@ -139,6 +159,7 @@ func textRaces() []race {
 		return race{title: title, callers: 1, batch: loop, field: fixed(func() []contestant { return contestants })}
 	}
 	type ctx = context.Context
+	turn := new(atomic.Int64)
 	return []race{
 		versus("parse",
 			looped("redisid", func(ctx) (redisid.ID, error) { return redisid.ParseID(digits) }),
@@ -149,6 +170,11 @@ func textRaces() []race {
 		versus("read JSON",
 			looped("redisid", func(ctx) (v redisid.ID, _ error) { return v, json.Unmarshal(quoted, &v) }),
 			looped("bwmarrin/snowflake", func(ctx) (v snowflake.ID, _ error) { return v, json.Unmarshal(quoted, &v) })),
+		versus("shard",
+			looped("redisid", func(ctx) (int, error) { return redisid.ID(turn.Add(1)).Shard(1000), nil }),
+			looped("CRC-32 of its bytes", func(ctx) (uint32, error) {
+				return crc32.ChecksumIEEE(binary.BigEndian.AppendUint64(block[:0], uint64(turn.Add(1)))) % 1000, nil
+			})),
 		versus("encode a token",
 			looped("redisid", func(ctx) (string, error) { return tokens.Encode(id), nil }),
 			looped("bare AES and base32", func(ctx) (string, error) {
@@ -192,6 +218,18 @@ func commandRaces(t *run, s *redistest.Server) []race {
 				command("seq", "", "seq", strconv.Itoa(first), strconv.Itoa(first+1e7-1)),
 			}
 		}, s)},
+		{title: "list, 30,000 names", callers: 1, batch: 30_000, field: fixed(func() []contestant {
+			own := redistest.Start(t)
+			g := single(own).open()
+			defer g.Close()
+			for i := range 30_000 {
+				must(g.Next(context.Background(), fmt.Sprint("tenant", i)))
+			}
+			return []contestant{
+				command("redisid", "", cli(), "--url", own.Addr, "list"),
+				command("redis-cli --scan", "", "redis-cli", "-p", strconv.Itoa(own.Port), "--scan"),
+			}
+		})},
 		{title: "inspect, a million IDs", callers: 1, batch: 1e6, field: fixed(func() []contestant {
 			input := strings.Repeat(fmt.Sprintln(first), 1e6)
 			return []contestant{

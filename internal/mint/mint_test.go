@@ -32,7 +32,7 @@ func load(t *testing.T, files ...string) script.Script {
 func newEngine(t *testing.T, tagged bool, ahead *time.Duration) *Engine {
 	server, scope := simredis.New(func() time.Time { return time.Now().Add(*ahead) }, 1), flight.NewScope(time.Second)
 	e := New(Config{
-		Scripts:   Scripts{Mint: load(t, "server", "ledger", "mint"), Recover: load(t, "server", "primary", "recover")},
+		Scripts:   Scripts{Mint: load(t, "ledger", "server", "mint"), Recover: load(t, "server", "primary", "recover")},
 		Transport: transport.Client(scope, tagged, server.Do), Scope: scope, Report: report.New(nil, nil),
 		Layout: keys.Layout{Prefix: "icr", Tagged: tagged}, Epoch: time.Unix(0, 0).UTC(), EpochText: "1970-01-01Z",
 	})
