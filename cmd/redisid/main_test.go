@@ -1,6 +1,8 @@
 package main
 
 import (
+	"bufio"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -59,6 +61,20 @@ func TestNext(t *testing.T) {
 	assert.InDelta(t, 47*3600, s.Int("TTL", "shop:order:2031:05:18"), 100)
 	assert.Regexp(t, `^\{"id":"\d+"\}\n$`, succeed(t, "", "next --json user --retention forever"))
 	assert.EqualValues(t, -1, s.Int("TTL", "icr:user:2031:05:18"))
+}
+
+func TestConsecutiveNumbersPrintAsAnyOthers(t *testing.T) {
+	t.Parallel()
+	numbers := []int64{-11, -10, -9, -2, -1, 0, 1, 8, 9, 10, 11, 13, 99, 100, 101, 1<<63 - 2, 1<<63 - 1}
+	for asJSON, format := range map[bool]string{false: "%d\n", true: `{"id":"%d"}` + "\n"} {
+		var got, want strings.Builder
+		s := &session{settings: settings{JSON: asJSON}, out: bufio.NewWriter(&got)}
+		require.NoError(t, errors.Join(printAll(s, "id", numbers), s.out.Flush()))
+		for _, n := range numbers {
+			fmt.Fprintf(&want, format, n)
+		}
+		assert.Equal(t, want.String(), got.String())
+	}
 }
 
 type heapWatcher struct {

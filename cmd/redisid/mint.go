@@ -22,22 +22,35 @@ func (h howMany) Validate() error {
 	return nil
 }
 
-// printNumber writes a number on a line. In JSON it is a string, as for an ID.
-func (s *session) printNumber(field string, n int64) error {
-	line := s.out.AvailableBuffer()
+// appendNumber adds a number's line, and returns where its last digit is. In JSON it is a string, as for an ID.
+func (s *session) appendNumber(line []byte, field string, n int64) (_ []byte, lastDigit int) {
 	if s.JSON {
 		line = append(append(append(line, `{"`...), field...), `":"`...)
 	}
-	if line = strconv.AppendInt(line, n, 10); s.JSON {
+	line = strconv.AppendInt(line, n, 10)
+	if lastDigit = len(line) - 1; s.JSON {
 		line = append(line, `"}`...)
 	}
-	_, err := s.out.Write(append(line, '\n'))
+	return append(line, '\n'), lastDigit
+}
+
+func (s *session) printNumber(field string, n int64) error {
+	line, _ := s.appendNumber(s.out.AvailableBuffer(), field, n)
+	_, err := s.out.Write(line)
 	return err
 }
 
+// printAll is printNumber for numbers that are mostly consecutive, and so differ from the last in one digit.
 func printAll[T ~int64](s *session, field string, numbers []T) error {
-	for _, n := range numbers {
-		if err := s.printNumber(field, int64(n)); err != nil {
+	var line []byte
+	var lastDigit int
+	for i, n := range numbers {
+		if i > 0 && n > 0 && n == numbers[i-1]+1 && line[lastDigit] != '9' {
+			line[lastDigit]++
+		} else {
+			line, lastDigit = s.appendNumber(line[:0], field, int64(n))
+		}
+		if _, err := s.out.Write(line); err != nil {
 			return err
 		}
 	}

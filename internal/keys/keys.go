@@ -109,7 +109,10 @@ func (l Layout) ParseDay(key string) (name string, date time.Time, ok bool) {
 
 // Day returns the key that counts the name's IDs on the date that t shows.
 func (n Name) Day(t time.Time) string {
-	return n.beforeDate + t.Format(dateLayout) + n.afterDate
+	var room [len(time.RFC3339)]byte
+	date := t.AppendFormat(room[:0], time.RFC3339) // the one layout that package time does not parse anew
+	date[4], date[7] = ':', ':'
+	return n.beforeDate + string(date[:len(dateLayout)]) + n.afterDate
 }
 
 // DayPrefix returns how each of its day keys starts.

@@ -30,12 +30,12 @@ func (e *Engine) ReadDays(ctx context.Context, name keys.Name, start time.Time, 
 		start = e.date(e.dayOf(e.clock.now()))
 	}
 	date := func(i int) time.Time { return start.Add(time.Duration(i) * 24 * time.Hour) }
-	cmd := e.Count.Command(name.State, days+2, 2)
+	cmd := e.Count.Command(name.State, days+2, 3)
 	cmd.Args = append(cmd.Args, name.State)
 	for i := range days {
 		cmd.Args = append(cmd.Args, name.Day(date(i)))
 	}
-	cmd.Args = append(cmd.Args, name.Unused(start), name.Field, int64(start.YearDay()))
+	cmd.Args = append(cmd.Args, name.Unused(start), name.Field, int64(start.YearDay()), stored.DateOf(start).Entry())
 	reply, err := e.do(ctx, cmd)
 	if err != nil {
 		return nil, err

@@ -2,7 +2,6 @@
 package stored
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -75,6 +74,9 @@ func DateOf(t time.Time) Date {
 // Time returns the date's start in UTC.
 func (d Date) Time() time.Time { return time.Unix(int64(d)*secondsPerDay, 0).UTC() }
 
+// Entry returns how the date's entry in a Ledger starts.
+func (d Date) Entry() string { return " " + strconv.Itoa(int(d)) + "=" }
+
 // Ledger is a number for each of some days: see ledger.lua.
 type Ledger map[Date]int64
 
@@ -94,7 +96,7 @@ func ParseLedger(text string) Ledger {
 func (l Ledger) String() string {
 	var text []byte
 	for _, date := range slices.Sorted(maps.Keys(l)) {
-		text = fmt.Appendf(text, " %d=%d", date, l[date])
+		text = strconv.AppendInt(append(text, date.Entry()...), l[date], 10)
 	}
 	return string(text)
 }
