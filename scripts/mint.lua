@@ -3,7 +3,7 @@
 -- KEYS     the state hash, then each name's day key
 -- ARGV     1 the caller's term   2 the epoch as text   3 the epoch in Unix time   4 the keys' day, from the epoch
 --          5 when they expire, or '0'   6 '1' to see to their TTLs now   7 the term's calls, as far as the caller knows;
---          then each name's field; then how many IDs for each
+--          then each name's field; then how many IDs for each, unless that is 1 for all
 -- Reply    'recover', having written nothing; or lines: now, the term's calls, then for each name
 --          its first ID, or 'raised BY ID' if its day key was low; or else 'day NUMBER' (declare that day's key),
 --          'wrap' (run recover.lua), 'epoch TEXT' (the name's own), 'key ERROR', 'record', 'early' or 'exhausted'
@@ -15,7 +15,7 @@
 --  4. During a move, each of the two servers keeps to its own half of the low 32 bits: its `side`.
 -- Day keys are written first, so an error part-way leaves a gap, never a repeat.
 
-local DAY, names = 86400, #KEYS - 1
+local DAY, names, sub, type = 86400, #KEYS - 1, string.sub, type
 local state = redis.call('HMGET', KEYS[1], 'format', 'born', 'era', 'offset', 'ends', 'lapses', 'latest', 'calls', 'side',
   unpack(ARGV, 8, 7 + names))
 local whole = state[1] and state[2] and state[3] and state[4] and state[5] and state[6] and state[7] and state[8]
@@ -36,10 +36,12 @@ local written = now > state[7] + 0 and 4 or 2
 
 local placed, refusal, second, shift, finished, sameShift, head
 for i = 1, names do
-  local start, counted = match(state[9 + i] or ARGV[2] .. ' -1 0 0 0', '^(.*) (%d+)$')
-  if start ~= placed or i == 1 then -- busy names' records start alike, and lead to the same choice
-    local epoch, last, lastShift = match(start or '', '^(%S+) (%-?%d+) (%d+) %d+$')
-    placed, last, second, shift = start, (last or -1) + 0, clock, present
+  local record = state[9 + i] or ARGV[2] .. ' -1 0 0 0'
+  local counted = placed and sub(record, 1, #placed) == placed and match(record, '^%d+$', #placed + 1)
+  if not counted then -- busy names' records start alike, and lead to the same choice
+    local epoch, last, lastShift
+    placed, epoch, last, lastShift, counted = match(record, '^((%S+) (%-?%d+) (%d+) %d+ )(%d+)$')
+    last, second, shift = (last or -1) + 0, clock, present
     if last > clock or (last == clock and lastShift ~= shift) then
       second = lastShift == (epochUnix + last < ends and offset or '0') and last or last + 1
       shift = epochUnix + second < ends and offset or '0'
@@ -50,7 +52,7 @@ for i = 1, names do
     shift = shift + 0
   end
 
-  local key, n = KEYS[1 + i], ARGV[7 + names + i]
+  local key, n = KEYS[1 + i], ARGV[7 + names + i] or '1'
   local count = not refusal and redis.pcall('INCRBY', key, n)
   if type(count) == 'number' then
     local before, spelling = count - n, '%d%06d'

@@ -46,10 +46,10 @@ func (s *Store) Moving(ctx context.Context) (string, error) {
 
 // CheckNewSequence refuses to have a sequence made on a deployment that is leaving, where it would have no range.
 func (s *Store) CheckNewSequence(ctx context.Context, name string) error {
-	if p, err := s.plan(ctx); err != nil || (p.role != leaving && p.role != retired) {
+	if _, err := s.Show(ctx, name); !errors.Is(err, errs.NoSequence) {
 		return err
 	}
-	if _, err := s.Show(ctx, name); !errors.Is(err, errs.NoSequence) {
+	if p, err := s.plan(ctx); err != nil || (p.role != leaving && p.role != retired) {
 		return err
 	}
 	return fmt.Errorf("%w: `redisid move` is taking it off this Redis: make sequence %q on the new one", errs.Moved, name)

@@ -58,7 +58,7 @@ func (m *Move) setAside(ctx context.Context, d departure, old sequence.State, th
 		s.top = old.Max
 	}
 	// A share that From is still below may be one that it has used, and then lost.
-	if (err == nil || d.passed) && old.Counter >= s.floor && !(d.passed && m.isShort(old, s)) {
+	if (err == nil || d.passed) && old.Counter >= s.floor && !m.isShort(old, s) {
 		return s, nil
 	}
 

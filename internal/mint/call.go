@@ -3,6 +3,7 @@ package mint
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/redisid/redisid/internal/errs"
@@ -133,8 +134,10 @@ func (c *call) mintCommand() flight.Command {
 	for i := range c.orders {
 		args = append(args, c.orders[i].name.field)
 	}
-	for i := range c.orders {
-		args = append(args, c.orders[i].n)
+	if c.hold != nil || slices.ContainsFunc(c.orders, func(o order) bool { return o.n != 1 }) {
+		for i := range c.orders {
+			args = append(args, c.orders[i].n)
+		}
 	}
 	if cmd.Args = args; c.hold != nil {
 		c.hold.extend(&cmd)
