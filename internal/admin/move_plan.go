@@ -46,7 +46,15 @@ func (s *Store) Moving(ctx context.Context) (string, error) {
 
 // CheckNewSequence refuses to have a sequence made on a deployment that is leaving, where it would have no range.
 func (s *Store) CheckNewSequence(ctx context.Context, name string) error {
-	if _, err := s.Show(ctx, name); !errors.Is(err, errs.NoSequence) {
+	counter, isNew := s.Sequences.Stranger(name), false
+	err := s.Retry(ctx, func(ctx context.Context) error {
+		_, err := counter.Show(ctx)
+		if isNew = errors.Is(err, errs.NoSequence); isNew {
+			return nil // or Stats would count it
+		}
+		return err
+	})
+	if !isNew {
 		return err
 	}
 	if p, err := s.plan(ctx); err != nil || (p.role != leaving && p.role != retired) {
