@@ -3,6 +3,7 @@ package mint
 import (
 	"os"
 	"strconv"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -29,8 +30,8 @@ func load(t *testing.T, files ...string) script.Script {
 }
 
 // newEngine runs on a simulated server, whose clock is fake time plus ahead.
-func newEngine(t *testing.T, tagged bool, ahead *time.Duration) *Engine {
-	server, scope := simredis.New(func() time.Time { return time.Now().Add(*ahead) }, 1), flight.NewScope(time.Second)
+func newEngine(t *testing.T, tagged bool, ahead *atomic.Int64) *Engine {
+	server, scope := simredis.New(func() time.Time { return time.Now().Add(time.Duration(ahead.Load())) }, 1), flight.NewScope(time.Second)
 	e := New(Config{
 		Scripts:   Scripts{Mint: load(t, "ledger", "server", "mint"), Recover: load(t, "server", "primary", "recover")},
 		Transport: transport.Client(scope, tagged, server.Do), Scope: scope, Report: report.New(nil, nil),
@@ -65,10 +66,11 @@ func keysOf(entries func(func(any, any) bool)) (all []any) {
 func TestIdleNamesAreForgottenUnlessAhead(t *testing.T) {
 	for _, tagged := range []bool{false, true} {
 		synctest.Test(t, func(t *testing.T) {
-			ahead := time.Hour
+			var ahead atomic.Int64
+			ahead.Store(int64(time.Hour))
 			e := newEngine(t, tagged, &ahead)
 			reserve(t, e, "ahead")
-			ahead = 0
+			ahead.Store(0)
 			reserve(t, e, "ahead")
 			for i := range 100 {
 				reserve(t, e, strconv.Itoa(i))
@@ -94,7 +96,7 @@ func TestIdleNamesAreForgottenUnlessAhead(t *testing.T) {
 
 func TestTheDayIsPredictedAcrossMidnights(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		e := newEngine(t, false, new(time.Duration))
+		e := newEngine(t, false, new(atomic.Int64))
 		reserve(t, e, "order")
 		before := e.Report.RoundTrips.Load()
 		for range 10 {
