@@ -19,8 +19,8 @@ const mostSkew = 60
 // Move takes a fleet from one deployment to another. Nothing repeats, because:
 //
 //  1. From Start on, each side keeps to its own half of an ID's low 32 bits, and to its
-//     own range of each sequence. No process has to run meanwhile. The low side also keeps its
-//     offset, which parts it from a side that has lost all its data.
+//     own range of each sequence, so no process has to run meanwhile. The low side also
+//     keeps its offset, which parts it from a side that has lost all its data.
 //  2. Whenever a side takes up bits that the other has used, its names are first put past
 //     the other's last second.
 //  3. Finish makes From refuse every call before it lets To have all the bits.
