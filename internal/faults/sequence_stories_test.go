@@ -30,6 +30,7 @@ var sequenceStories = map[string]func(*lab){
 		h.values(5000)
 		_, err := h.tryValues(10_000)
 		require.ErrorContains(l, err, "raise its rate")
+		require.NoError(l, h.Close()) // or its heartbeat may come first, with a line of its own
 		l.server.Restart()
 		l.host().afterSkip()
 	},
@@ -72,6 +73,7 @@ var sequenceStories = map[string]func(*lab){
 		h := l.host()
 		h.afterSkip()
 		_, _ = h.tryValues(5000)
+		require.NoError(l, h.Close())
 		l.server.Restart()
 		l.host().afterSkip()
 	},
