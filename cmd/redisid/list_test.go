@@ -19,7 +19,7 @@ func TestListAndShow(t *testing.T) {
 	succeed(t, "", "next order --epoch 2022-01-01+08:00"+url)
 	succeed(t, "", "next \x1b[2J"+url)
 	succeed(t, "", "sequence next ticket"+url)
-	s.StopClock(noon.Add(time.Minute))
+	s.StopClock(noon.Add(time.Minute + 5*time.Millisecond)) // half a value, as a stopped Valkey still wavers
 
 	const sequences = `SEQUENCE  COUNTER  RATE  MAX         NEXT SKIP
 ticket    10       100   2147483647  17999
