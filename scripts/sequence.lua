@@ -113,8 +113,8 @@ end
 
 if operation == 'show' then
   skip = outcome == 'ok' and stored.highest and math.floor(toLine) or skip
-  return format('%s\n%s\n%s\n%s\n%s\n%.0f\n%s\n\n%.0f', predecessor, outcome == 'ok' and 'shown' or 'pending', counter or '', base,
-    stored.highest or base, rate, max, skip)
+  return format('%s\n%s\n%s\n%s\n%s\n%.0f\n%s\n\n%.0f', predecessor, outcome == 'ok' and 'shown' or 'pending', counter or '',
+    base, stored.highest or base, rate, max, skip)
 elseif stored.move and given(5) and not (stored.move == 'abandoned' and operation == 'restore') then
   return refuse('moving')
 elseif stored.move and operation == 'reserve' and amount ~= '0' and skip >= minus(max, base) then

@@ -23,6 +23,9 @@ var countStories = map[string]func(*lab){
 		}
 		l.evict()
 		require.Equal(l, []int64{11, 21, 31}, l.open(false, east).days())
+		first, err := l.host().Count(ctx, "order", redisid.Day(noon.Date()))
+		require.NoError(l, err)
+		require.Equal(l, [2]int64{11, 110}, [2]int64{first.Total, first.Reserved}, "to a reader with another epoch")
 	},
 	"late report outlives eviction": func(l *lab) {
 		late, other := l.host(), l.host()
