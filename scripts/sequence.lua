@@ -25,7 +25,7 @@
 -- old primary that still serves and for clocks apart. Values stay decimal text: a Lua number would round them.
 
 local HIGHEST, DEFAULT_RATE = '9223372036854775807', 1e5
-local MOST_ROOM, MOST_MARGIN, KEPT_FOR_NEED = 120, 60, 30 -- in seconds of the rate
+local MOST_ROOM, MOST_MARGIN, KEPT_FOR_NEED, SLOWEST_CALL = 120, 60, 30, 2 -- in seconds of the rate
 local operation, amount, nonce, clock = ARGV[2], ARGV[3], ARGV[6], now + time[2] / 1e6
 local function given(i)
   return ARGV[i] ~= '' and ARGV[i] ~= 'none' and ARGV[i]
@@ -72,7 +72,7 @@ local room, elapsed = tonumber(stored.room or MOST_ROOM * rate), clock - tonumbe
 local skipped, restored = math.min(tonumber(stored.skipped or 0), clock), stored.restored or '0'
 local toLine = room + rate * math.abs(elapsed)
 local known = higher(stored.highest, seen)
-local base, skip, outcome = higher(counter, known), 0, 'ok'
+local base, skip, owed, outcome = higher(counter, known), 0, 0, 'ok'
 
 -- The data may lack writes if the hash says so, or if the caller has seen more than is here.
 local lowered = counter and known and minus(counter, known) < 0
@@ -105,6 +105,9 @@ if operation ~= 'restore' and (hashKnows or callerKnows) then
     local line = minus(seen, base) + tonumber(given(8) or MOST_ROOM * itsRate) + itsRate * ARGV[9]
     -- A restore that the caller has not heard of outranks its line, where that would pass the maximum.
     if line < minus(max, base) or restored + 0 <= tonumber(given(12) or 0) then
+      -- A host dates its line from when its call left, so that runs a little above the hash's. The ceiling
+      -- must not, or a second restore of the same snapshot could land among values given after this one.
+      owed = hashKnows and line - skip < SLOWEST_CALL * rate and math.max(line - skip, 0) or 0
       skip = math.max(skip, line)
     end
   end
@@ -112,7 +115,7 @@ if operation ~= 'restore' and (hashKnows or callerKnows) then
 end
 
 if operation == 'show' then
-  skip = outcome == 'ok' and stored.highest and math.floor(toLine) or skip
+  skip = outcome == 'ok' and stored.highest and math.max(math.floor(toLine), 0) or skip
   return format('%s\n%s\n%s\n%s\n%s\n%.0f\n%s\n\n%.0f', predecessor, outcome == 'ok' and 'shown' or 'pending', counter or '',
     base, stored.highest or base, rate, max, skip)
 elseif stored.move and given(5) and not (stored.move == 'abandoned' and operation == 'restore') then
@@ -128,7 +131,7 @@ elseif skip > minus(max, base) then
   end
   return refuse('full', base)
 elseif skip > 0 or outcome ~= 'ok' then
-  room, skipped = 0, clock
+  room, skipped = 0 - owed, clock
 else
   room = room + rate * math.max(elapsed, 0)
 end

@@ -42,6 +42,23 @@ var sequenceStories = map[string]func(*lab){
 		l.server.Restart()
 		l.host().afterSkip()
 	},
+	"host's line runs above the snapshot's": func(l *lab) {
+		h := l.host().create(0, redisid.WithRate(1000))
+		l.server.Do("SAVE")
+		h.values(3)
+		time.Sleep(100 * time.Millisecond) // which the server's clock does not see, as with a slow call
+		l.server.Restart()
+		_, _ = h.tryValues(1)
+		l.step(50 * time.Millisecond)
+		_, _ = h.tryValues(1)
+		require.NoError(l, h.Close())
+
+		l.server.Restart()
+		other := l.host()
+		other.afterSkip()
+		l.step(time.Minute)
+		other.values(20_000)
+	},
 	"gap is bounded": func(l *lab) {
 		h := l.host().create(0, slow)
 		l.step(day)

@@ -236,6 +236,7 @@ func (w *world) someTime() time.Duration {
 }
 
 func (w *world) stepClock(by time.Duration) {
+	w.witness.touch() // a skip that is still due would be sized by the wrong clock
 	w.locked(func() { w.primary.ahead += by })
 	w.clockMoved = true
 }
