@@ -38,6 +38,7 @@ var cuts = []cut{
 	{"rollback noticed by any name", "mint", " or calls < ARGV[7] + 0", "", true},
 	{"field of the hash deleted", "mint", "state[2] and state[3] and", "state[3] and", false},
 	{"damaged record", "mint", "(not epoch and 'record') or (epoch ~=", "(epoch and epoch ~=", false},
+	{"each name of a call has its own record", "mint", "sub(record, 1, #placed) == placed and ", "", false},
 	{"another epoch", "mint", "epoch ~= ARGV[2]", "false", false},
 	{"before the epoch", "mint", "clock < 0", "false", false},
 	{"year 2090", "mint", "second >= 2 ^ 31", "false", false},

@@ -2,9 +2,13 @@ package faults
 
 import (
 	"math"
+	"slices"
 	"strconv"
+	"strings"
+	"sync/atomic"
 	"time"
 
+	"github.com/gomodule/redigo/redis"
 	"github.com/stretchr/testify/require"
 
 	"github.com/redisid/redisid"
@@ -285,6 +289,20 @@ var mintStories = map[string]func(*lab){
 		l.server.Do("SET", noonKey, int64(1<<60))
 		l.host().refused(redisid.ErrBadKey, "too large")
 		require.EqualValues(l, int64(1<<60), l.server.Int("GET", noonKey))
+	},
+	"each name of a call has its own record": func(l *lab) {
+		h := l.host()
+		var last atomic.Pointer[[]string]
+		keep := func(args []string) { last.Store(&args) }
+		h.intercept.Store(&keep)
+		h.mint()
+		record := l.server.Text("HGET", "icr:state", "name:order")
+		l.server.Do("HSET", "icr:state", "name:user", strings.Replace(record, "2022", "2021", 1))
+
+		// The same call again, with a second name.
+		call := *last.Load()
+		both := slices.Concat([]string{call[1], "3"}, call[3:5], []string{"icr:user:2031:05:17"}, call[5:13], []string{"name:user"})
+		require.Regexp(l, `\n\d+\nepoch 2021-01-01Z$`, l.server.Text("EVAL", redis.Args{}.AddFlat(both)...))
 	},
 	"another epoch": func(l *lab) {
 		l.host().mint()
