@@ -3,7 +3,6 @@ package simredis
 import (
 	"errors"
 	"math"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,11 +20,13 @@ func init() {
 		"TIME":     {0, 0, 0, reads, "", (*Server).time},
 		"INFO":     {0, many, 0, reads, "", (*Server).info},
 		"KEYS":     {1, 1, 0, reads, "", (*Server).matchKeys},
+		"SCAN":     {1, many, 0, reads, "", (*Server).scan},
 		"DEL":      {1, many, many, writes, "", (*Server).del},
 		"EXISTS":   {1, many, many, reads, "", (*Server).exists},
 		"TYPE":     {1, 1, 1, reads, "", (*Server).typeOf},
 		"TTL":      {1, 1, 1, reads, "", (*Server).ttl},
 		"EXPIREAT": {2, 2, 1, writes, "", (*Server).expireAt},
+		"PERSIST":  {1, 1, 1, writes, "", (*Server).persist},
 		"GET":      {1, 1, 1, reads, "string", (*Server).get},
 		"MGET":     {1, many, many, reads, "", (*Server).mget},
 		"SET":      {2, many, 1, grows, "", (*Server).set},
@@ -34,12 +35,22 @@ func init() {
 		"DECRBY":   {2, 2, 1, grows, "string", (*Server).decrBy},
 		"HGET":     {2, 2, 1, reads, "hash", (*Server).hget},
 		"HMGET":    {2, many, 1, reads, "hash", (*Server).hmget},
+		"HEXISTS":  {2, 2, 1, reads, "hash", (*Server).hexists},
+		"HLEN":     {1, 1, 1, reads, "hash", (*Server).hlen},
+		"HKEYS":    {1, 1, 1, reads, "hash", (*Server).hkeys},
+		"HGETALL":  {1, 1, 1, reads, "hash", (*Server).hgetAll},
+		"HSCAN":    {2, many, 1, reads, "", (*Server).hscan},
+		"HINCRBY":  {3, 3, 1, grows, "", (*Server).hincrBy},
 		"HSET":     {3, many, 1, grows, "hash", (*Server).hset},
 		"HDEL":     {2, many, 1, writes, "hash", (*Server).hdel},
 	}
 }
 
-var errNotInteger = errors.New("ERR value is not an integer or out of range")
+var (
+	errNotInteger = errors.New("ERR value is not an integer or out of range")
+	errOverflow   = errors.New("ERR increment or decrement would overflow")
+	errSyntax     = errors.New("ERR syntax error")
+)
 
 // parseInteger is as strict as Redis: no plus sign, leading zero or minus zero.
 func parseInteger(text string) (int64, error) {
@@ -71,23 +82,6 @@ func (s *Server) info(r request) (any, error) {
 		sections = append(sections, s.replicationInfo)
 	}
 	return strings.Join(sections, "\r\n"), nil
-}
-
-// matchKeys sorts its reply, so that a simulation repeats.
-func (s *Server) matchKeys(r request) (any, error) {
-	pattern, err := regexp.Compile("(?s)^" + strings.ReplaceAll(regexp.QuoteMeta(r.args[0]), `\*`, ".*") + "$")
-	if err != nil {
-		return nil, errors.New("ERR " + err.Error())
-	}
-	s.deleteExpired()
-	reply := []any{}
-	for key := range s.keys {
-		if pattern.MatchString(key) {
-			reply = append(reply, key)
-		}
-	}
-	slices.SortFunc(reply, func(a, b any) int { return strings.Compare(a.(string), b.(string)) })
-	return reply, nil
 }
 
 func (s *Server) del(r request) (any, error) {
@@ -145,6 +139,15 @@ func (s *Server) expireAt(r request) (any, error) {
 	return int64(1), nil
 }
 
+func (s *Server) persist(r request) (any, error) {
+	if r.expires == 0 {
+		return int64(0), nil
+	}
+	r.expires = 0
+	s.keys[r.args[0]] = r.entry
+	return int64(1), nil
+}
+
 func (s *Server) get(r request) (any, error) {
 	if !r.found {
 		return nil, nil
@@ -166,7 +169,7 @@ func (s *Server) set(r request) (any, error) {
 	e := entry{text: r.args[1]}
 	if options := r.args[2:]; len(options) > 0 {
 		if len(options) != 2 || !strings.EqualFold(options[0], "EX") {
-			return nil, errors.New("ERR syntax error")
+			return nil, errSyntax
 		}
 		seconds, err := parseInteger(options[1])
 		if err != nil {
@@ -207,12 +210,48 @@ func (s *Server) add(r request, by int64) (any, error) {
 	n, err := parseInteger(r.text)
 	if err != nil {
 		return nil, err
-	} else if (n+by < n) != (by < 0) {
-		return nil, errors.New("ERR increment or decrement would overflow")
+	} else if overflows(n, by) {
+		return nil, errOverflow
 	}
 	r.text = strconv.FormatInt(n+by, 10)
 	s.keys[r.args[0]] = r.entry
 	return n + by, nil
+}
+
+func overflows(n, by int64) bool { return (n+by < n) != (by < 0) }
+
+func (s *Server) hexists(r request) (any, error) {
+	if _, found := r.hash[r.args[1]]; found {
+		return int64(1), nil
+	}
+	return int64(0), nil
+}
+
+func (s *Server) hlen(r request) (any, error) { return int64(len(r.hash)), nil }
+
+// hincrBy checks the increment before the key's type, as Redis does.
+func (s *Server) hincrBy(r request) (any, error) {
+	by, err := parseInteger(r.args[2])
+	if err != nil {
+		return nil, err
+	}
+	if r.found && r.hash == nil {
+		return nil, errWrongType
+	}
+	value, found := r.hash[r.args[1]]
+	if !found {
+		value = "0"
+	}
+	n, err := parseInteger(value)
+	if err != nil {
+		return nil, errors.New("ERR hash value is not an integer")
+	}
+	if overflows(n, by) {
+		return nil, errOverflow
+	}
+	r.args = []string{r.args[0], r.args[1], strconv.FormatInt(n+by, 10)}
+	_, err = s.hset(r)
+	return n + by, err
 }
 
 func (s *Server) hget(r request) (any, error) {

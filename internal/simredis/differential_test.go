@@ -17,13 +17,15 @@ type pair struct {
 	t      *testing.T
 	sim    *simredis.Server
 	actual *redistest.Server
+
+	exactErrors bool // else only their codes must agree
 }
 
 func newPair(t *testing.T, args ...string) pair {
 	if !strings.HasPrefix(redistest.Start(t).Info("redis_version"), "7.0.") {
 		t.Skip("the simulation imitates Redis 7.0, and other versions word their errors differently")
 	}
-	return pair{t, simredis.New(time.Now, 1), redistest.Start(t, args...)}
+	return pair{t: t, sim: simredis.New(time.Now, 1), actual: redistest.Start(t, args...)}
 }
 
 func (p pair) compare(args ...string) {
@@ -32,8 +34,8 @@ func (p pair) compare(args ...string) {
 	for i, arg := range args[1:] {
 		boxed[i] = arg
 	}
-	want := outcome(p.actual.Try(args[0], boxed...))
-	assert.Equal(p.t, want, outcome(p.sim.Do(p.t.Context(), "", args)), "%q", args)
+	want := p.outcome(p.actual.Try(args[0], boxed...))
+	assert.Equal(p.t, want, p.outcome(p.sim.Do(p.t.Context(), "", args)), "%q", args)
 }
 
 func (p pair) commands(list string) {
@@ -51,8 +53,11 @@ func (p pair) scripts(lines string) {
 	}
 }
 
-// outcome is a reply with its bytes as strings, or an error's code.
-func outcome(reply any, err error) any {
+// outcome is a reply with its bytes as strings, or an error's text or code.
+func (p pair) outcome(reply any, err error) any {
+	if err != nil && p.exactErrors {
+		return [1]string{err.Error()}
+	}
 	if err != nil {
 		return [1]string{strings.Fields(err.Error())[0]}
 	}
@@ -61,7 +66,7 @@ func outcome(reply any, err error) any {
 		return string(reply)
 	case []any:
 		for i := range reply {
-			reply[i] = outcome(reply[i], nil)
+			reply[i] = p.outcome(reply[i], nil)
 		}
 	}
 	return reply
@@ -78,6 +83,52 @@ func TestCommandsAgreeWithRedis(t *testing.T) {
 		EXPIREAT no 1; EXPIREAT a x; EXPIREAT a 9223372036854775807; EXPIREAT a 99999999999; EXISTS a a no; EXPIREAT a 1; GET a
 		HSET h f 1; SET h 1; TYPE h; KEYS n*; KEYS *e*; KEYS n.w; KEYS h; DEL h h no b; FLUSHALL; KEYS *; INFO nosuch
 		EVAL return(1) 0; EVAL return(1) 1; EVAL return(1) -1; EVAL return(1) x; EVAL return( 0; SCRIPT nosuch`)
+}
+
+// Redis lists a small hash in the order of its making, so these are made in sorted order.
+func TestHashesAndScansAgreeWithRedis(t *testing.T) {
+	p := newPair(t)
+	p.exactErrors = true
+	p.commands(`HINCRBY h f 5; HINCRBY h f -7; HINCRBY h g 0; HSET h i x j 9223372036854775807 k 01; SET a 1
+		HINCRBY h i 1; HINCRBY h j 1; HINCRBY h j -1; HINCRBY h k 1; HINCRBY h f x; HINCRBY h f 1.0; HINCRBY h f
+		HINCRBY a f 1; HINCRBY a f x; HINCRBY no f x; EXISTS no; HINCRBY h f -9223372036854775807
+		HLEN h; HLEN no; HLEN a; HLEN; HKEYS h; HKEYS no; HKEYS a; HGETALL h; HGETALL no; HGETALL a; HGETALL h h
+		HEXISTS h f; HEXISTS h no; HEXISTS no f; HEXISTS a f; HEXISTS h
+		HSCAN h 0; HSCAN h 0 MATCH [f-i] COUNT 1000; HSCAN h 0 count 1000 match ?; HSCAN h 0 MATCH [^f]; HSCAN h 0 MATCH no
+		HSCAN no 0; HSCAN no 0 bad; HSCAN no x; HSCAN a 0; HSCAN a x; HSCAN h; HSCAN h 0 MATCH; HSCAN h 0 COUNT 0; HSCAN h 0 COUNT x
+		SET x*[y] 1; SET xzy 1; SCAN 0 MATCH x\*\[* COUNT 1000; SCAN 0 MATCH x?y COUNT 1000; SCAN 0 MATCH no COUNT 1000
+		SCAN; SCAN x; SCAN 0 COUNT -1; SCAN 0 bad 1
+		PERSIST no; PERSIST a; EXPIREAT h 99999999999; HINCRBY h f 1; PERSIST h; TTL h; HLEN h; PERSIST; DEL h x*[y] xzy; SCAN 0`)
+}
+
+func TestLibrariesAgreeWithRedis(t *testing.T) {
+	newPair(t).scripts(`return string.format('%.6f %.6f %.0f %.0f %.0f %06d %010d %010d', 1800000000.000001, 5, 0.5, -0.2, 2^53, 1234567, 2^32, -5)
+		local r = {} for a, b in ('a=1 b= c=33'):gmatch('(%a)=(%d*)') do r[#r + 1] = {a, b} end return r
+		local r = {} for w in string.gmatch('a,,b,', '[^,]*') do r[#r + 1] = w end return r
+		local r = {} for w in ('^a^a'):gmatch('^a') do r[#r + 1] = w end for w in (''):gmatch('()') do r[#r + 1] = w end return r
+		local words = ('a b'):gmatch('%S+') return {words(), words(), words() == nil, words() == nil}
+		local r = {} for i = -5, 5 do for j = -5, 5 do r[#r + 1] = ('abc'):sub(i, j) end r[#r + 1] = ('abc'):sub(i) end return r
+		return string.sub(12345, 2, 3)
+		return string.sub('abcd', '2', 3.7)
+		return string.sub(1e15, 1)
+		return string.sub(false, 1)
+		return {select('#'), select('#', nil, nil), select(2, 'a', 'b', 'c')}
+		return {select(-1, 'a', 'b'), (select(3, 'a', 'b')) == nil, select('#', select(9, 'a'))}
+		return select(0, 'a')
+		return {math.min(3, '2', 4), math.max(-1), math.abs(-3), math.abs('-4'), math.floor('2.5'), math.floor(-0.5), math.min(math.huge, 2^53)}
+		return {math.max('010', 1), math.min('010', 99), math.abs('010'), math.floor('010'), math.floor('1e3')}
+		return math.max()
+		return math.max(1, nil)
+		return math.min(1, false)
+		return math.floor('x')
+		local t = {} table.insert(t, 'a') table.insert(t, 1, 'b') table.insert(t, 3, 'c') table.insert(t, false) table.insert(t, 1) return {t, #t}
+		local t = {'a'} table.insert(t, nil) table.insert(t, 'b') return {t, #t}
+		return table.insert({})
+		return table.insert({}, 1, 2, 3)
+		error({err = 'MINE went wrong'})
+		error({err = 'MINE'})
+		local function f() error(redis.error_reply('MINE went wrong')) end f()
+		error('MINE went wrong', 0)`)
 }
 
 func TestScriptCacheAgreesWithRedis(t *testing.T) {
@@ -154,7 +205,7 @@ func TestRefusalsAgreeWithRedis(t *testing.T) {
 		p.commands("SET a 1; SET b 1")
 		p.actual.Do("CONFIG", settings...)
 		p.sim.Refuse(refusal)
-		p.commands("GET a; INCR a; HSET h f 1; EXPIREAT a 99999999999; DEL no")
+		p.commands("GET a; INCR a; HSET h f 1; HINCRBY h f 1; EXPIREAT a 99999999999; PERSIST a; DEL no")
 		p.scripts(`return redis.call('GET', 'a')
 			return redis.call('INCR', 'a')
 			return {redis.pcall('INCR', 'a').err, redis.pcall('INCR', 'a').err}

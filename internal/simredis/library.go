@@ -21,9 +21,29 @@ func openLibraries(l *lua.LState, globals *lua.LTable) {
 		globals.RawSetString(name, l.GetGlobal(name))
 	}
 	library := func(name string) *lua.LTable { return globals.RawGetString(name).(*lua.LTable) }
-	l.SetFuncs(library("string"), map[string]lua.LGFunction{"find": find, "match": match, "format": format})
+	l.SetFuncs(library("string"), map[string]lua.LGFunction{"find": find, "match": match, "gmatch": gmatch, "format": format})
 	l.SetFuncs(library("table"), map[string]lua.LGFunction{"concat": tableConcat})
 	library("math").RawSetString("huge", lua.LNumber(math.Inf(1)))
+
+	precede := func(in, name string, prepare func(*lua.LState)) {
+		original := library(in).RawGetString(name).(*lua.LFunction).GFunction
+		library(in).RawSetString(name, l.NewFunction(func(l *lua.LState) int {
+			prepare(l)
+			return original(l)
+		}))
+	}
+	for _, name := range []string{"abs", "ceil", "floor", "fmod", "max", "min"} {
+		precede("math", name, func(l *lua.LState) { coerceNumbers(l, 1) })
+	}
+	precede("string", "sub", func(l *lua.LState) {
+		l.Replace(1, lua.LString(text(l, l.Get(1))))
+		coerceNumbers(l, 2)
+	})
+	precede("table", "insert", func(l *lua.LState) {
+		if l.GetTop() > 3 {
+			l.RaiseError("wrong number of arguments to 'insert'")
+		}
+	})
 
 	inBase := l.GetGlobal("tonumber").(*lua.LFunction).GFunction
 	globals.RawSetString("tonumber", l.NewFunction(func(l *lua.LState) int {
@@ -34,6 +54,16 @@ func openLibraries(l *lua.LState, globals *lua.LTable) {
 		}
 		return push(l, lua.LNil)
 	}))
+}
+
+// coerceNumbers converts the strings among the arguments from first on. gopher-lua would
+// refuse them, or read a leading zero as octal.
+func coerceNumbers(l *lua.LState, first int) {
+	for i := first; i <= l.GetTop(); i++ {
+		if arg := l.Get(i); arg.Type() == lua.LTString {
+			l.Replace(i, lua.LNumber(number(l, arg)))
+		}
+	}
 }
 
 func push(l *lua.LState, result lua.LValue) int {

@@ -19,7 +19,7 @@ const unclosed, position = -1, -2 // as the end of a capture
 
 func find(l *lua.LState) int {
 	m := matcher{l: l, subject: l.CheckString(1)}
-	start, end := m.search(l.CheckString(2), lua.LVAsBool(l.Get(4)))
+	start, end := m.search(l.CheckString(2), m.origin(), lua.LVAsBool(l.Get(4)))
 	if end < 0 {
 		return push(l, lua.LNil)
 	}
@@ -28,11 +28,32 @@ func find(l *lua.LState) int {
 
 func match(l *lua.LState) int {
 	m := matcher{l: l, subject: l.CheckString(1)}
-	start, end := m.search(l.CheckString(2), false)
+	start, end := m.search(l.CheckString(2), m.origin(), false)
 	if end < 0 {
 		return push(l, lua.LNil)
-	} else if m.opened == 0 {
-		return push(l, lua.LString(m.subject[start:end]))
+	}
+	return m.pushMatch(start, end)
+}
+
+func gmatch(l *lua.LState) int {
+	subject, pattern, from := l.CheckString(1), l.CheckString(2), 0
+	if strings.HasPrefix(pattern, "^") { // here it is no anchor
+		pattern = "%" + pattern
+	}
+	return push(l, l.NewFunction(func(l *lua.LState) int {
+		m := matcher{l: l, subject: subject}
+		start, end := m.search(pattern, from, false)
+		if end < 0 {
+			return 0
+		}
+		from = max(end, start+1)
+		return m.pushMatch(start, end)
+	}))
+}
+
+func (m *matcher) pushMatch(start, end int) int {
+	if m.opened == 0 {
+		return push(m.l, lua.LString(m.subject[start:end]))
 	}
 	return m.pushCaptures()
 }
@@ -51,12 +72,18 @@ func (m *matcher) pushCaptures() int {
 	return m.opened
 }
 
-// search returns the first match from where argument 3 says, or an end of -1.
-func (m *matcher) search(pattern string, plain bool) (start, end int) {
-	if start = m.l.OptInt(3, 1); start < 0 {
-		start += len(m.subject) + 1
+// origin returns where argument 3 says to start.
+func (m *matcher) origin() int {
+	from := m.l.OptInt(3, 1)
+	if from < 0 {
+		from += len(m.subject) + 1
 	}
-	start = min(max(start-1, 0), len(m.subject))
+	return min(max(from-1, 0), len(m.subject))
+}
+
+// search returns the first match at or after from, or an end of -1.
+func (m *matcher) search(pattern string, from int, plain bool) (start, end int) {
+	start = from
 	prefix := pattern // what every match starts with
 	if !plain {
 		if rest, anchored := strings.CutPrefix(pattern, "^"); anchored {
