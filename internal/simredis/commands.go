@@ -67,6 +67,9 @@ func (s *Server) flushAll(request) (any, error) {
 }
 
 func (s *Server) time(request) (any, error) {
+	if s.lua54 != nil {
+		return []any{s.now.Unix(), s.now.UnixMilli() % 1000 * 1000}, nil
+	}
 	return []any{strconv.FormatInt(s.now.Unix(), 10), strconv.Itoa(s.now.Nanosecond() / 1000)}, nil
 }
 
@@ -76,10 +79,10 @@ func (s *Server) info(r request) (any, error) {
 	}
 	sections := make([]string, 0, 2)
 	if wants("server") {
-		sections = append(sections, s.serverInfo)
+		sections = append(sections, s.serverInfo())
 	}
 	if wants("replication") {
-		sections = append(sections, s.replicationInfo)
+		sections = append(sections, s.replicationInfo())
 	}
 	return strings.Join(sections, "\r\n"), nil
 }

@@ -55,7 +55,8 @@ func mendTree(v reflect.Value) {
 	}
 }
 
-// mend replaces what gopher-lua does otherwise than Lua 5.1.
+// mend replaces what gopher-lua does otherwise than Lua 5.1. One thing is left, since it would
+// cost a call for each operator: '010' + 0 is 8. Pass such a text through tonumber.
 func mend(node ast.PositionHolder) ast.PositionHolder {
 	switch node := node.(type) {
 	case *ast.AssignStmt:

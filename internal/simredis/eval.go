@@ -5,16 +5,17 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
-
-	lua "github.com/yuin/gopher-lua"
 )
 
 // script is Lua that a Server has loaded.
 type script struct {
 	source, sha string
-	function    *lua.LFunction // nil until it runs
+	run         runner // nil until it is compiled
 }
+
+type runner func(keys, argv []string) (any, error)
 
 func digest(source string) string {
 	sum := sha1.Sum([]byte(source))
@@ -52,20 +53,65 @@ func (s *Server) runScript(sc *script, args []string) (any, error) {
 	case keys >= int64(len(args)):
 		return nil, errors.New("ERR Number of keys can't be greater than number of args")
 	}
-	if s.lua == nil {
-		s.lua = newInterpreter(s)
-	}
-	if sc.function == nil {
-		source := sc.source
-		if s.rewrite != nil {
-			source = s.rewrite(source)
-		}
-		proto, err := compile(source)
+	if sc.run == nil {
+		sc.run, err = s.load(sc)
 		if err != nil {
 			return nil, fmt.Errorf("ERR Error compiling script (new function): %w", err)
 		}
-		sc.function = s.lua.state.NewFunctionFromProto(proto)
 		s.scripts[sc.sha] = sc
 	}
-	return s.lua.run(sc, args[1:1+keys], args[1+keys:])
+	return sc.run(args[1:1+keys], args[1+keys:])
+}
+
+func (s *Server) load(sc *script) (runner, error) {
+	source := sc.source
+	if s.rewrite != nil {
+		source = s.rewrite(source)
+	}
+	if s.lua54 != nil {
+		return s.lua54.load(sc.sha, source)
+	}
+	if s.lua == nil {
+		s.lua = newInterpreter(s)
+	}
+	return s.lua.load(sc.sha, source)
+}
+
+func (s *Server) forgetCompiled() {
+	for _, loaded := range s.scripts {
+		loaded.run = nil
+	}
+}
+
+// session is one run of a script.
+type session struct {
+	server *Server
+	keys   []string
+	wrote  bool
+}
+
+var errUndeclared = errors.New("not in KEYS")
+
+// execute runs a command for the script.
+func (s *session) execute(words []string) (any, error) {
+	if len(words) == 0 {
+		return nil, errors.New("ERR Please specify at least one argument for this redis lib call")
+	}
+	c, args := s.server.command(words[0]), words[1:]
+	switch {
+	case c == nil:
+		return nil, errors.New("ERR Unknown Redis command called from script")
+	case !c.takes(args):
+		return nil, errors.New("ERR Wrong number of args calling Redis command from script")
+	case c.effect == scripts:
+		return nil, errors.New("ERR This Redis command is not allowed from script")
+	}
+	for _, key := range args[:min(c.keys, len(args))] {
+		if !slices.Contains(s.keys, key) {
+			return nil, fmt.Errorf("ERR Script attempted to access key '%s', which is %w", key, errUndeclared)
+		}
+	}
+	reply, err := s.server.execute(c, args, s.wrote)
+	s.wrote = s.wrote || c.effect == writes || (c.effect == grows && err == nil)
+	return reply, err
 }

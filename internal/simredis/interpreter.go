@@ -3,7 +3,6 @@ package simredis
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	lua "github.com/yuin/gopher-lua"
@@ -15,9 +14,8 @@ type interpreter struct {
 	state   *lua.LState
 	globals *lua.LTable // scripts see them through an empty table, which catches writes
 
-	keys  []string // of the running script
-	wrote bool
-	args  []string // reused by each redis.call
+	session session
+	args    []string // reused by each redis.call
 }
 
 func newInterpreter(s *Server) *interpreter {
@@ -55,12 +53,21 @@ func newInterpreter(s *Server) *interpreter {
 	return in
 }
 
-func (in *interpreter) run(sc *script, keys, argv []string) (any, error) {
+func (in *interpreter) load(sha, source string) (runner, error) {
+	proto, err := compile(source)
+	if err != nil {
+		return nil, err
+	}
+	function := in.state.NewFunctionFromProto(proto)
+	return func(keys, argv []string) (any, error) { return in.run(sha, function, keys, argv) }, nil
+}
+
+func (in *interpreter) run(sha string, function *lua.LFunction, keys, argv []string) (any, error) {
 	l := in.state
-	in.keys, in.wrote = keys, false
+	in.session = session{server: in.server, keys: keys}
 	in.globals.RawSetString("KEYS", textTable(l, keys))
 	in.globals.RawSetString("ARGV", textTable(l, argv))
-	l.Push(sc.function)
+	l.Push(function)
 	if err := l.PCall(0, 1, nil); err != nil {
 		var raised *lua.ApiError
 		errors.As(err, &raised)
@@ -68,7 +75,7 @@ func (in *interpreter) run(sc *script, keys, argv []string) (any, error) {
 		if _, err := fromLua(raised.Object); err != nil {
 			message = err.Error()
 		}
-		return nil, fmt.Errorf("%s script: %s, on @user_script", message, sc.sha)
+		return nil, fmt.Errorf("%s script: %s, on @user_script", message, sha)
 	}
 	defer l.Pop(1)
 	return fromLua(l.Get(-1))
@@ -79,6 +86,9 @@ func (in *interpreter) call(l *lua.LState, protected bool) int {
 	reply, err := in.execute(l)
 	if err == nil {
 		return push(l, toLua(l, reply))
+	}
+	if errors.Is(err, errUndeclared) { // a bug, which redis.pcall must not hide
+		l.RaiseError("%s", err)
 	}
 	failure := tagged(l, "err", err.Error())
 	if !protected {
@@ -99,26 +109,7 @@ func (in *interpreter) execute(l *lua.LState) (any, error) {
 			return nil, errors.New("ERR Lua redis lib command arguments must be strings or integers")
 		}
 	}
-	if len(in.args) == 0 {
-		return nil, errors.New("ERR Please specify at least one argument for this redis lib call")
-	}
-	c, args := in.server.command(in.args[0]), in.args[1:]
-	switch {
-	case c == nil:
-		return nil, errors.New("ERR Unknown Redis command called from script")
-	case !c.takes(args):
-		return nil, errors.New("ERR Wrong number of args calling Redis command from script")
-	case c.effect == scripts:
-		return nil, errors.New("ERR This Redis command is not allowed from script")
-	}
-	for _, key := range args[:min(c.keys, len(args))] {
-		if !slices.Contains(in.keys, key) { // a bug, which redis.pcall must not hide
-			l.RaiseError("Script attempted to access key '%s', which is not in KEYS", key)
-		}
-	}
-	reply, err := in.server.execute(c, args, in.wrote)
-	in.wrote = in.wrote || c.effect == writes || (c.effect == grows && err == nil)
-	return reply, err
+	return in.session.execute(in.args)
 }
 
 func errorReply(l *lua.LState) int {

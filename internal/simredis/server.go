@@ -20,14 +20,15 @@ type Server struct {
 	now    time.Time // read once for each command, so it stands still in a script
 	keys   map[string]entry
 
-	replID, address             string
-	serverInfo, replicationInfo string
-	refusal                     string
-	infoHidden                  bool
+	runID, address      string
+	replID, predecessor string
+	refusal             string
+	infoHidden          bool
 
 	scripts map[string]*script // by SHA-1
 	rewrite func(source string) string
 	lua     *interpreter
+	lua54   *lua54 // takes the place of lua, unless nil
 }
 
 // New returns an empty primary. Its identities follow from seed, so give each
@@ -76,7 +77,7 @@ func (s *Server) Restart(data Data) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.keys, s.scripts = fork(data.keys), map[string]*script{}
-	s.serverInfo = "# Server\r\nredis_version:7.0.15\r\nrun_id:" + s.drawID() + "\r\n"
+	s.runID = s.drawID()
 	s.address = fmt.Sprintf("function: 0x56%010x", s.random.Uint64N(1<<40))
 	s.beginHistory(noReplID)
 }
@@ -121,17 +122,30 @@ func (s *Server) Rewrite(f func(source string) string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.rewrite = f
-	for _, loaded := range s.scripts {
-		loaded.function = nil
-	}
+	s.forgetCompiled()
 }
 
 var noReplID = strings.Repeat("0", 40)
 
 func (s *Server) beginHistory(predecessor string) {
 	s.replID = s.drawID()
-	s.replicationInfo = "# Replication\r\nrole:master\r\nconnected_slaves:0\r\nmaster_replid:" + s.replID +
-		"\r\nmaster_replid2:" + predecessor + "\r\n"
+	s.predecessor = predecessor
+}
+
+func (s *Server) serverInfo() string {
+	const common = "# Server\r\nredis_version:7.0.15\r\n"
+	if s.lua54 != nil {
+		return common
+	}
+	return common + "run_id:" + s.runID + "\r\n"
+}
+
+func (s *Server) replicationInfo() string {
+	const common = "# Replication\r\nrole:master\r\nconnected_slaves:0\r\nmaster_replid:"
+	if s.lua54 != nil {
+		return common + s.replID + "\r\n"
+	}
+	return common + s.replID + "\r\nmaster_replid2:" + s.predecessor + "\r\n"
 }
 
 func (s *Server) drawID() string {
