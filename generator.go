@@ -156,7 +156,7 @@ func (g *Generator) Close() error {
 		g.handles.close()
 		g.scope.Close()
 	})
-	g.report.Flush()
+	g.report.Close()
 	return nil
 }
 

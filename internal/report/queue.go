@@ -8,59 +8,60 @@ import (
 const (
 	// maxBacklog is how many items may wait for user code that is slow.
 	maxBacklog = 10_000
-	// flushPatience is how long Close waits for user code, which may itself be calling Close.
-	flushPatience = 200 * time.Millisecond
+	// closePatience is how long Close waits for user code, which may itself be calling Close.
+	closePatience = 200 * time.Millisecond
 )
 
-// queue hands items to user code in order, on a goroutine that lives while there are any.
+// queue hands items to user code in order. Its goroutine and its buffer come with the first item.
 type queue[T any] struct {
 	deliver func(T) // nil if nobody listens
 
-	mu      sync.Mutex
-	backlog []T
-	drained chan struct{} // nil unless the goroutine lives
+	mu      sync.Mutex // keeps put from sending on a closed channel
+	backlog chan T
+	drained chan struct{}
+	closed  bool
 }
 
-// put reports whether there was room for item.
+// put reports whether the queue is open and had room for item.
 func (q *queue[T]) put(item T) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if len(q.backlog) == maxBacklog {
+	if q.closed {
 		return false
 	}
-	if q.backlog = append(q.backlog, item); q.drained == nil {
+	if q.backlog == nil {
+		q.backlog = make(chan T, maxBacklog)
 		q.drained = make(chan struct{})
 		go q.drain()
 	}
-	return true
+	select {
+	case q.backlog <- item:
+		return true
+	default:
+		return false
+	}
 }
 
 func (q *queue[T]) drain() {
-	for items := q.take(); len(items) > 0; items = q.take() {
-		for _, item := range items {
-			q.deliver(item)
-		}
+	defer close(q.drained)
+	for item := range q.backlog {
+		q.deliver(item)
 	}
 }
 
-func (q *queue[T]) take() (items []T) {
+func (q *queue[T]) close() {
 	q.mu.Lock()
-	defer q.mu.Unlock()
-	if items, q.backlog = q.backlog, nil; len(items) == 0 {
-		close(q.drained)
-		q.drained = nil
+	started := q.backlog != nil
+	if started && !q.closed {
+		close(q.backlog)
 	}
-	return items
-}
-
-func (q *queue[T]) flush() {
-	q.mu.Lock()
-	drained := q.drained
+	q.closed = true
 	q.mu.Unlock()
-	if drained != nil {
+
+	if started {
 		select {
-		case <-drained:
-		case <-time.After(flushPatience):
+		case <-q.drained:
+		case <-time.After(closePatience):
 		}
 	}
 }

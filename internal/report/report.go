@@ -38,8 +38,8 @@ type Event struct {
 type Reporter struct {
 	IDs, SequenceValues, RoundTrips, Retries, Errors, RefillErrors, Dropped atomic.Int64
 
-	answered atomic.Int64 // a flight.Now
-	warnings queue[slog.Record]
+	answered atomic.Int64        // a flight.Now
+	warnings queue[*slog.Record] // by pointer, since a Record is large
 	events   queue[Event]
 
 	mu         sync.Mutex
@@ -49,10 +49,11 @@ type Reporter struct {
 // New returns a Reporter. The logger and the observer may be nil.
 func New(logger *slog.Logger, observer func(Event)) *Reporter {
 	r := &Reporter{recoveries: map[Recovery]int64{}}
-	if r.events.deliver = observer; logger != nil {
-		r.warnings.deliver = func(record slog.Record) {
+	r.events.deliver = observer
+	if logger != nil {
+		r.warnings.deliver = func(record *slog.Record) {
 			if ctx := context.Background(); logger.Enabled(ctx, record.Level) {
-				_ = logger.Handler().Handle(ctx, record) // there is nowhere to report that
+				_ = logger.Handler().Handle(ctx, *record) // there is nowhere to report that
 			}
 		}
 	}
@@ -112,13 +113,15 @@ func (r *Reporter) Warn(message string, args ...any) {
 		return
 	}
 	record := slog.NewRecord(time.Now(), slog.LevelWarn, "redisid: "+message, 0)
-	if record.Add(args...); !r.warnings.put(record) {
+	record.Add(args...)
+	if !r.warnings.put(&record) {
 		r.Dropped.Add(1)
 	}
 }
 
-// Flush waits briefly for what has been reported to be delivered.
-func (r *Reporter) Flush() {
-	r.warnings.flush()
-	r.events.flush()
+// Close waits briefly for what has been reported to be delivered. Later warnings and events
+// are dropped. It may be called again.
+func (r *Reporter) Close() {
+	r.warnings.close()
+	r.events.close()
 }

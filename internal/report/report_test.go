@@ -28,21 +28,46 @@ func TestStuckLoggerCostsABoundedBacklogAndNoCounts(t *testing.T) {
 		for range 5 * maxBacklog {
 			r.Recovered(Rollback, "order", 0)
 		}
-		r.Flush()
+		r.Close()
 		assert.EqualValues(t, 5*maxBacklog, r.Recoveries(Rollback))
 
 		assert.EqualValues(t, 4*maxBacklog, r.Dropped.Load())
 
 		close(log.gate)
-		r.Flush()
+		r.Close()
 		assert.Equal(t, maxBacklog, strings.Count(log.String(), "kind=Rollback of=order"))
 	})
+}
+
+// The bubble fails if a goroutine is left.
+func TestEventsComeInOrderUntilClose(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var sizes []int64
+		r := New(slog.New(slog.DiscardHandler), func(e Event) { sizes = append(sizes, e.Size) })
+		for size := range int64(3) {
+			r.RoundTrip(0, size, nil)
+		}
+		r.Close()
+		r.Recovered(Rollback, "order", 9)
+		r.Close()
+		assert.Equal(t, []int64{0, 1, 2}, sizes)
+		assert.EqualValues(t, 2, r.Dropped.Load(), "an event and a warning")
+	})
+}
+
+func TestNoListenerCostsNoBuffer(t *testing.T) {
+	r := New(nil, nil)
+	r.Recovered(Rollback, "order", 0)
+	assert.Nil(t, r.events.backlog)
+	assert.Nil(t, r.warnings.backlog)
+	assert.Zero(t, r.Dropped.Load())
 }
 
 func BenchmarkRoundTrip(b *testing.B) {
 	for name, observer := range map[string]func(Event){"unobserved": nil, "observed": func(Event) {}} {
 		b.Run(name, func(b *testing.B) {
 			r := New(nil, observer)
+			defer r.Close()
 			for b.Loop() {
 				r.RoundTrip(0, 1, nil)
 			}
