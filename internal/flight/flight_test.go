@@ -52,7 +52,7 @@ func withServer(t *testing.T, roundTrip time.Duration, test func(*testing.T, *se
 		s.roundTrip.Store(int64(roundTrip))
 		s.pipe = NewPipe(s.scope, Route{
 			Window: 64,
-			Failed: func(call Call, _ *Command, err error) { call.Land(nil, err) },
+			Failed: func(f Failure) { f.Call.Land(nil, f.Err) },
 			Dial: func(context.Context) (Wire, error) {
 				if number := s.dials.Add(1); !s.down.Load() {
 					return wire{s, number}, nil

@@ -30,8 +30,15 @@ type Route struct {
 	// Independent means that Flights fail one by one, as on a pool of connections.
 	Independent bool
 	// Failed takes over a Call that met an error, to land it or to send it again.
-	// cmd is nil if it had not departed.
-	Failed func(call Call, cmd *Command, err error)
+	Failed func(Failure)
+}
+
+// Failure is a Call that met an error.
+type Failure struct {
+	Call    Call
+	Command *Command      // nil if it had not departed
+	Sent    time.Duration // the Now of its departure
+	Err     error
 }
 
 // Pipe carries Calls to one server, over one Wire at a time.
@@ -68,7 +75,7 @@ func (p *Pipe) Send(call Call, small bool) {
 	p.mu.Lock()
 	if p.closed {
 		p.mu.Unlock()
-		p.route.Failed(call, nil, errRetired)
+		p.route.Failed(Failure{Call: call, Err: errRetired})
 		return
 	}
 	p.queue = append(p.queue, call)
@@ -77,6 +84,19 @@ func (p *Pipe) Send(call Call, small bool) {
 		p.fly()
 		p.sending = false
 	}
+	p.resume()
+	p.mu.Unlock()
+}
+
+// SendFirst queues call ahead of the others.
+func (p *Pipe) SendFirst(call Call) {
+	p.mu.Lock()
+	if p.closed {
+		p.mu.Unlock()
+		p.route.Failed(Failure{Call: call, Err: errRetired})
+		return
+	}
+	p.queue = slices.Insert(p.queue, 0, call)
 	p.resume()
 	p.mu.Unlock()
 }
@@ -208,7 +228,7 @@ func (p *Pipe) land(f *Flight, err error) {
 
 	for i := range f.Legs {
 		if leg := &f.Legs[i]; leg.Err != nil {
-			p.route.Failed(leg.call, leg.Command, leg.Err)
+			p.route.Failed(Failure{leg.call, leg.Command, f.left, leg.Err})
 		} else {
 			leg.call.Land(leg.Reply, nil)
 		}
@@ -236,11 +256,11 @@ func (p *Pipe) abandon(flights []*Flight, err error) {
 	defer p.mu.Lock()
 	for _, f := range flights {
 		for i := range f.Legs {
-			p.route.Failed(f.Legs[i].call, f.Legs[i].Command, err)
+			p.route.Failed(Failure{f.Legs[i].call, f.Legs[i].Command, f.left, err})
 		}
 	}
 	for _, call := range queue {
-		p.route.Failed(call, nil, err)
+		p.route.Failed(Failure{Call: call, Err: err})
 	}
 }
 

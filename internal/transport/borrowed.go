@@ -23,7 +23,11 @@ type borrowed struct {
 	tagged   bool
 	// On Cluster each slot has a Pipe, so that a node that hangs holds up no other.
 	pipes sync.Map // slot → *flight.Pipe
+	// The Pipes share it, since thousands of them may lead to one server.
+	loader loader
 }
+
+func (b *borrowed) Ready(context.Context) error { return nil }
 
 func (b *borrowed) Tagged() bool { return b.tagged }
 
@@ -56,9 +60,10 @@ func (b *borrowed) newPipe() (p *flight.Pipe) {
 			l.ctx, l.cancel = context.WithCancel(b.scope.Context())
 			return l, nil
 		},
-		Failed: func(call flight.Call, cmd *flight.Command, cause error) {
-			if err := Classify(cause, b.tagged); !loadScript(p, call, cmd, err) {
-				call.Land(nil, err)
+		Failed: func(f flight.Failure) {
+			err := Classify(f.Err, b.tagged)
+			if !b.loader.resend(p, f, err) {
+				f.Call.Land(nil, err)
 			}
 		},
 	})

@@ -48,14 +48,11 @@ func newCluster(scope *flight.Scope, t target) *cluster {
 func (c *cluster) Tagged() bool { return true }
 
 func (c *cluster) Do(ctx context.Context, cmd flight.Command) (any, error) {
-	if err := c.start(ctx); err != nil {
-		return nil, err
-	}
 	return do(ctx, c.scope, c, cmd)
 }
 
 func (c *cluster) Shards(ctx context.Context) (slots []int, err error) {
-	if err := c.start(ctx); err != nil {
+	if err := c.Ready(ctx); err != nil {
 		return nil, err
 	}
 	var owners []*node // nil among them, if a slot has none
@@ -91,6 +88,7 @@ func (c *cluster) failed(n *node, call flight.Call, cmd *flight.Command, err *Er
 		return
 	}
 	r := again(call, cmd)
+	r.hops++
 	if r.hops > maxRedirects || strings.HasPrefix(redirect.Addr, unknownHost) {
 		call.Land(nil, errUnsettled)
 		return

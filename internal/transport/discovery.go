@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/gomodule/redigo/redis"
+	"golang.org/x/sync/singleflight"
 
 	"github.com/redisid/redisid/internal/flight"
 )
@@ -25,6 +26,7 @@ type discovery struct {
 	refresh func(context.Context) error
 	every   time.Duration
 
+	starting singleflight.Group
 	watching atomic.Bool
 	used     chan struct{}
 	doubted  chan struct{}
@@ -35,17 +37,29 @@ func newDiscovery(scope *flight.Scope, every time.Duration, refresh func(context
 	return &discovery{scope: scope, refresh: refresh, every: every, used: make(chan struct{}, 1), doubted: make(chan struct{}, 1)}
 }
 
-// start takes the first view, whose errors belong to the caller, then watches.
-func (d *discovery) start(ctx context.Context) error {
+// Ready implements Transport. Concurrent callers share one look-up, which outlives any that give up.
+func (d *discovery) Ready(ctx context.Context) error {
 	if d.watching.Load() {
 		return nil
 	}
-	if err := d.refresh(ctx); err != nil {
+	select {
+	case result := <-d.starting.DoChan("", func() (any, error) { return nil, d.start() }):
+		return result.Err
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// start takes the first view, whose errors belong to the callers, then watches.
+func (d *discovery) start() error {
+	if d.watching.Load() { // another look-up has ended since Ready checked
+		return nil
+	}
+	if err := d.refresh(d.scope.Context()); err != nil {
 		return err
 	}
-	if !d.watching.Swap(true) {
-		d.scope.Go(d.watch)
-	}
+	d.watching.Store(true)
+	d.scope.Go(d.watch)
 	return nil
 }
 

@@ -42,7 +42,7 @@ func Unreachable(err error) bool {
 // Redis 6.2 and lent clients bury the code in the text. The first one counts:
 // a key's name may follow it.
 var errorCode = regexp.MustCompile(`\b(ASK|BUSY|CLUSTERDOWN|CROSSSLOT|FORMAT|LOADING|MASTERDOWN|MISCONF|MOVED|NOAUTH|NOIDENTITY|` +
-	`NOINFO|NOPERM|NOREPLICAS|NOSCRIPT|NOTIME|OOM|READONLY|REPLACED|RETIRED|TRYAGAIN|WRONGPASS|WRONGTYPE|ACL failure|script can't)\b`)
+	`NOINFO|NOPERM|NOREPLICAS|NOSCRIPT|NOTIME|OOM|READONLY|REPLACED|RETIRED|TRYAGAIN|UPGRADE|WRONGPASS|WRONGTYPE|ACL failure|script can't)\b`)
 
 // remedies holds the codes that last.
 var remedies = map[string]string{

@@ -12,6 +12,7 @@ type node struct {
 	scope   *flight.Scope
 	addr    string
 	sharded bool // it is a proxy before several servers
+	loader  loader
 }
 
 // onFailure decides what becomes of a call that failed on a node.
@@ -24,14 +25,17 @@ func newNode(scope *flight.Scope, d dialer, addr string, cluster bool, failed on
 	n.Pipe = flight.NewPipe(scope, flight.Route{
 		Window: 64,
 		Dial:   func(ctx context.Context) (flight.Wire, error) { return d.dial(ctx, scope, addr) },
-		Failed: func(call flight.Call, cmd *flight.Command, cause error) {
-			if err := Classify(cause, cluster); !loadScript(n.Pipe, call, cmd, err) {
-				failed(n, call, cmd, err)
+		Failed: func(f flight.Failure) {
+			err := Classify(f.Err, cluster)
+			if !n.loader.resend(n.Pipe, f, err) {
+				failed(n, f.Call, f.Command, err)
 			}
 		},
 	})
 	return n
 }
+
+func (n *node) Ready(context.Context) error { return nil }
 
 func (n *node) Tagged() bool { return n.sharded }
 

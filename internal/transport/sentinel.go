@@ -42,12 +42,9 @@ func newSentinel(scope *flight.Scope, t target) *sentinel {
 
 func (s *sentinel) Tagged() bool { return false }
 
-func (s *sentinel) Shards(ctx context.Context) ([]int, error) { return []int{0}, s.start(ctx) }
+func (s *sentinel) Shards(ctx context.Context) ([]int, error) { return []int{0}, s.Ready(ctx) }
 
 func (s *sentinel) Do(ctx context.Context, cmd flight.Command) (any, error) {
-	if err := s.start(ctx); err != nil {
-		return nil, err
-	}
 	return do(ctx, s.scope, s, cmd)
 }
 

@@ -13,10 +13,12 @@ import (
 // Transport makes one attempt at each call. Backing off is the caller's job.
 // Every error that it lands a call with is an [*Error]. It closes with its Scope.
 type Transport interface {
+	// Ready finds the servers, unless that has been done. It must succeed before the
+	// first Send. Do and Shards call it themselves.
+	Ready(ctx context.Context) error
 	// Send has call carried to the server that owns key. See [flight.Pipe.Send].
 	Send(key string, call flight.Call, small bool)
-	// Do is Send and the wait for a command of one caller's own. The first one
-	// finds the servers, so it must come before any Send.
+	// Do is Send and the wait for a command of one caller's own.
 	Do(ctx context.Context, cmd flight.Command) (any, error)
 	// Shards returns a slot of each primary.
 	Shards(ctx context.Context) ([]int, error)
@@ -50,33 +52,25 @@ func someShards(several bool) (slots []int) {
 }
 
 func do(ctx context.Context, scope *flight.Scope, t Transport, cmd flight.Command) (any, error) {
+	if err := t.Ready(ctx); err != nil {
+		return nil, err
+	}
 	return flight.Do(ctx, cmd, scope.Timeout, func(call flight.Call) { t.Send(cmd.Key, call, false) })
 }
 
 // resent is a call that has departed once, and goes again with another command.
 type resent struct {
 	flight.Call
-	cmd  flight.Command
-	hops int
+	cmd    flight.Command
+	hops   int // redirects followed
+	misses int // NOSCRIPT answers
 }
 
 func (r *resent) Depart() *flight.Command { return &r.cmd }
 
 func again(call flight.Call, cmd *flight.Command) *resent {
 	if r, ok := call.(*resent); ok {
-		return &resent{r.Call, *cmd, r.hops + 1}
+		return &resent{r.Call, *cmd, r.hops, r.misses}
 	}
-	return &resent{call, *cmd, 1}
-}
-
-// loadScript sends the source to a server that lacks it, and reports whether that
-// was the trouble. EVAL both runs and loads it, so no flush can come between the two.
-func loadScript(p *flight.Pipe, call flight.Call, cmd *flight.Command, err *Error) bool {
-	if err.Code != "NOSCRIPT" || cmd == nil || cmd.Name != "EVALSHA" || cmd.Source == nil {
-		return false
-	}
-	r := again(call, cmd)
-	r.cmd.Name, r.cmd.Args = "EVAL", append([]any{cmd.Source}, cmd.Args[1:]...)
-	p.Send(r, false)
-	return true
+	return &resent{Call: call, cmd: *cmd}
 }
