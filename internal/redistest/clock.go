@@ -23,18 +23,49 @@ var clockLibrary struct {
 	built []byte
 }
 
-// StartAt is Start for a server whose clock reads at, and can be moved.
+// shifts holds how far from the real time each test's clocks started.
+var shifts sync.Map // clockStart → time.Duration
+
+type clockStart struct {
+	t  T
+	at int64 // in Unix nanoseconds
+}
+
+// StartAt is Start for a server whose clock can be moved. It read at when the test first
+// asked for that time, so servers agree however long apart they start.
 func StartAt(t T, at time.Time, args ...string) *Server {
+	t.Helper()
+	return newServerAt(t, at, args).start()
+}
+
+func newServerAt(t T, at time.Time, args []string) *Server {
 	t.Helper()
 	s := newServer(t, args)
 	if runtime.GOOS != "linux" {
 		t.Skip("moving a server's clock needs Linux")
 	}
+	s.preloadClock()
+	key := clockStart{t, at.UnixNano()}
+	shift, _ := shifts.LoadOrStore(key, time.Until(at))
+	t.Cleanup(func() { shifts.Delete(key) })
+	s.StepClock(shift.(time.Duration))
+	return s
+}
+
+func (s *Server) hasMovableClock() bool { return s.env != nil }
+
+func canMoveClocks() bool {
+	_, err := exec.LookPath("cc")
+	return err == nil && runtime.GOOS == "linux"
+}
+
+// preloadClock lets the clock of s be moved, once it starts.
+func (s *Server) preloadClock() {
+	s.t.Helper()
 	library := filepath.Join(s.Dir, "clock.so")
-	writeClockLibrary(t, library)
+	writeClockLibrary(s.t, library)
 	s.env = []string{"LD_PRELOAD=" + library, "CLOCK_SHIFT=" + filepath.Join(s.Dir, "shift")}
-	s.SetClock(at)
-	return s.start()
+	s.writeClock(0)
 }
 
 func writeClockLibrary(t T, path string) {

@@ -14,70 +14,104 @@ type Cluster struct {
 	URL       string
 	Primaries []*Server
 
-	t     T
-	start func(args []string) *Server
-	all   []*Server
+	t       T
+	prepare func(args []string) *Server // returns a server that has not started
+	all     []*Server
 }
 
 // StartCluster starts a Cluster that serves the other slots while a node is down.
 func StartCluster(t T, sec Security, args ...string) *Cluster {
 	t.Helper()
-	return startCluster(t, sec, func(more []string) *Server { return sec.Start(t, append(more, args...)...) })
+	return startCluster(t, sec, func(more []string) *Server {
+		s := sec.protect(newServer(t, append(more, args...)))
+		if canMoveClocks() {
+			s.preloadClock()
+		}
+		return s
+	})
 }
 
 // StartClusterAt is StartCluster for servers as from StartAt.
 func StartClusterAt(t T, at time.Time) *Cluster {
 	t.Helper()
-	return startCluster(t, Security{}, func(args []string) *Server { return StartAt(t, at, args...) })
+	return startCluster(t, Security{}, func(args []string) *Server { return newServerAt(t, at, args) })
 }
 
-func startCluster(t T, sec Security, start func(args []string) *Server) *Cluster {
+func startCluster(t T, sec Security, prepare func(args []string) *Server) *Cluster {
 	t.Helper()
-	c := &Cluster{t: t, start: start}
+	c := &Cluster{t: t, prepare: prepare}
 	for i := range 3 {
-		s := c.startNode()
-		var slots []any
-		for slot := range redisc.HashSlots {
-			if slot*3/redisc.HashSlots == i {
-				slots = append(slots, slot)
-			}
-		}
-		s.Do("CLUSTER", "SET-CONFIG-EPOCH", i+1)
-		s.Do("CLUSTER", append([]any{"ADDSLOTS"}, slots...)...)
-		c.Primaries = append(c.Primaries, s)
+		c.Primaries = append(c.Primaries, c.startPrimary(i))
 	}
 	c.meet()
+	c.awaitService()
 	c.URL = sec.url("+cluster", c.Primaries, "")
 	return c
 }
 
-func (c *Cluster) startNode() *Server {
-	s := c.start([]string{"--cluster-enabled", "yes", "--cluster-node-timeout", "2000",
+// writableDelay is how long a new primary refuses to serve, by its own clock.
+const writableDelay = 2 * time.Second
+
+// startPrimary gives a new node its third of the slots. If it can, it starts the
+// node's clock early, and skips the writableDelay.
+func (c *Cluster) startPrimary(third int) *Server {
+	s := c.newNode()
+	if s.hasMovableClock() {
+		s.StepClock(-writableDelay)
+		defer s.StepClock(writableDelay)
+	}
+	s.start()
+	var slots []any
+	for slot := range redisc.HashSlots {
+		if slot*3/redisc.HashSlots == third {
+			slots = append(slots, slot)
+		}
+	}
+	s.Do("CLUSTER", "SET-CONFIG-EPOCH", third+1)
+	s.Do("CLUSTER", append([]any{"ADDSLOTS"}, slots...)...)
+	return s
+}
+
+func (c *Cluster) newNode() *Server {
+	s := c.prepare([]string{"--cluster-enabled", "yes", "--cluster-node-timeout", "2000",
 		"--cluster-require-full-coverage", "no", "--cluster-replica-validity-factor", "0", "--cluster-allow-replica-migration", "no"})
 	c.all = append(c.all, s)
 	return s
 }
 
+// meet introduces each node to each other, which is quicker than gossip.
 func (c *Cluster) meet() {
-	for i, s := range c.all {
-		for _, earlier := range c.all[:i] {
-			s.Do("CLUSTER", "MEET", "127.0.0.1", earlier.Port)
+	for _, s := range c.all {
+		for _, other := range c.all {
+			if other != s {
+				s.Do("CLUSTER", "MEET", "127.0.0.1", other.Port)
+			}
 		}
 	}
 	for _, s := range c.all {
+		Await(c.t, "the nodes to meet", func() bool {
+			nodes := s.Text("CLUSTER", "NODES")
+			return strings.Count(nodes, " connected") == len(c.all) && !strings.Contains(nodes, "handshake")
+		})
+	}
+}
+
+func (c *Cluster) awaitService() {
+	for _, s := range c.all {
 		Await(c.t, "the Cluster to form", func() bool {
-			info, nodes := s.Text("CLUSTER", "INFO"), s.Text("CLUSTER", "NODES")
-			return strings.Contains(info, "cluster_state:ok") && strings.Contains(info, "cluster_slots_ok:16384") &&
-				strings.Count(nodes, " connected") == len(c.all) && !strings.Contains(nodes, "handshake")
+			info := s.Text("CLUSTER", "INFO")
+			return strings.Contains(info, "cluster_state:ok") && strings.Contains(info, "cluster_slots_ok:16384")
 		})
 	}
 }
 
 // AddReplica starts a replica of primary.
 func (c *Cluster) AddReplica(primary *Server) *Server {
-	s := c.startNode()
+	s := c.newNode().start()
 	c.meet()
 	s.Do("CLUSTER", "REPLICATE", primary.id())
+	c.meet() // which spreads the news
+	c.awaitService()
 	s.CatchUp(primary)
 	for _, voter := range c.Primaries {
 		Await(c.t, "the replica to be known", func() bool { return strings.Contains(voter.Text("CLUSTER", "REPLICAS", primary.id()), s.Addr) })

@@ -70,11 +70,13 @@ func StartSentinels(t T, sec Security, n int) *Sentinels {
 		config += "sentinel rename-command main INFO " + d.Primary.info + "\n"
 	}
 	for range n {
-		s := own.protect(newServer(t, nil))
+		d.Watchers = append(d.Watchers, own.protect(newServer(t, nil)))
+	}
+	for _, s := range d.Watchers {
 		file := filepath.Join(s.Dir, "sentinel.conf")
-		require.NoError(t, os.WriteFile(file, []byte(config), 0o600))
+		require.NoError(t, os.WriteFile(file, []byte(config+d.introductions(s)), 0o600))
 		s.args = append([]string{file, "--sentinel"}, s.args...)
-		d.Watchers = append(d.Watchers, s.start())
+		s.start()
 	}
 	for _, s := range d.Watchers {
 		Await(t, "the Sentinels to meet", func() bool {
@@ -84,6 +86,17 @@ func StartSentinels(t T, sec Security, n int) *Sentinels {
 	}
 	d.URL = sec.url("+sentinel", d.Watchers, params)
 	return d
+}
+
+// introductions tells s of the other Sentinels, which would take two seconds to announce themselves.
+func (d *Sentinels) introductions(s *Server) string {
+	config := fmt.Sprintf("sentinel myid %040d\n", s.Port)
+	for _, other := range d.Watchers {
+		if other != s {
+			config += fmt.Sprintf("sentinel known-sentinel main 127.0.0.1 %d %040d\n", other.Port, other.Port)
+		}
+	}
+	return config
 }
 
 // AwaitFailover waits until every Sentinel names the replica as the primary.
