@@ -32,6 +32,10 @@ func single(s *redistest.Server) deployment {
 	return deployment{url: s.URL(), addr: s.Addr, servers: []*redistest.Server{s}}
 }
 
+func clustered(c *redistest.Cluster) deployment {
+	return deployment{url: c.URL, addr: c.Primaries[0].Addr, cluster: true, servers: c.Primaries}
+}
+
 func (d deployment) open() *redisid.Generator {
 	var opts []redisid.Option
 	if d.tls != nil {

@@ -59,9 +59,17 @@ func loads(f field, pairs ...[2]int) (races []race) {
 func groups(t *run, s *redistest.Server) []group {
 	local := func() deployment { return single(s) }
 	loopback := against(local, opened)
-	slow := against(func() deployment {
+	distant := sync.OnceValue(func() deployment {
 		addr := slowLink(t, s.Addr)
 		return deployment{url: addr, addr: addr, servers: []*redistest.Server{s}}
+	})
+	slow := against(distant, opened)
+	replicated := against(func() deployment {
+		primary := redistest.Start(t)
+		for range 2 {
+			redistest.Start(t).Follow(primary)
+		}
+		return single(primary) // only its CPU counts
 	}, opened)
 	sentinel := against(func() deployment {
 		sentinels := redistest.StartSentinels(t, redistest.Security{}, 1)
@@ -70,8 +78,7 @@ func groups(t *run, s *redistest.Server) []group {
 		return d
 	}, opened)
 	cluster := against(func() deployment {
-		c := redistest.StartCluster(t, redistest.Security{})
-		return deployment{url: c.URL, addr: c.Primaries[0].Addr, cluster: true, servers: c.Primaries}
+		return clustered(redistest.StartCluster(t, redistest.Security{}))
 	}, opened)
 	secure := against(func() deployment {
 		security := redistest.NewSecurity(t, "")
@@ -92,6 +99,8 @@ func groups(t *run, s *redistest.Server) []group {
 	}
 	return []group{
 		{"Next", loads(loopback, one, [2]int{8, 1}, [2]int{64, 1}, crowd, spread)},
+		{"A primary with two replicas", loads(replicated, one, [2]int{64, 1}, crowd, spread)},
+		{"A fresh process's first ID", []race{firstRace("loopback", local), firstRace("a link of 1 ms", distant)}},
 		{"From memory", memoryRaces(local)},
 		{"With 50 µs of work between calls", working},
 		{"Many callers or names", loads(loopback, [2]int{8, 100}, [2]int{10000, 1}, [2]int{300, 10000})},
