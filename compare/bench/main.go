@@ -25,6 +25,7 @@ var (
 	length  = flag.Duration("time", 200*time.Millisecond, "how long each contestant runs in a round")
 	only    = flag.String("races", "", "run only the races whose title matches this `regexp`")
 	who     = flag.String("who", "", "run only the contestants whose name matches this `regexp`")
+	idleFor = flag.Duration("idle", 15*time.Second, "how long idle handles rest before their memory is measured, at full size")
 	detail  = flag.Bool("all", false, "measure and print every peer, not just the best of each family")
 	chart   = flag.String("chart", "", "draw the first group of races in this SVG `file`")
 	profile = flag.String("cpuprofile", "", "write a CPU profile to this `file`")
@@ -63,6 +64,7 @@ func main() {
 			check(os.WriteFile(*chart, drawChart(results), 0o644))
 		}
 	}
+	runHandles(races)
 }
 
 // run stands in for a test, to own the servers.
