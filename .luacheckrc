@@ -1,3 +1,3 @@
-std = 'lua51'
+std = 'lua51+lua54'
 read_globals = { 'redis', 'KEYS', 'ARGV' }
-max_line_length = 130
+max_line_length = 100

@@ -23,7 +23,7 @@ func (g *Generator) Buffer(name string, opts ...BlockOption) *Buffer {
 	if h, ok := g.handles.buffers.Load(name); ok && len(opts) == 0 {
 		return (*Buffer)(h.(*handle))
 	}
-	return (*Buffer)(g.handle(&g.handles.buffers, handleKey{name: name, policy: bufferPolicy}, opts, g.engine.Holder))
+	return (*Buffer)(g.handle(&g.handles.buffers, handleKey{name: name, policy: bufferPolicy}, opts))
 }
 
 // Next returns the next ID. It waits for Redis only if it has none in memory or, for

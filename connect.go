@@ -2,65 +2,19 @@ package redisid
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/redisid/redisid/internal/errs"
 	"github.com/redisid/redisid/internal/transport"
 )
 
-// greeting is a Generator's first contact with Redis, which checks the server.
-type greeting struct {
-	done atomic.Bool
-
-	mu       sync.Mutex
-	underWay *greetingAttempt
-}
-
-type greetingAttempt struct {
-	err   error // written before ended is closed
-	ended chan struct{}
-}
-
-// greet makes one attempt at the greeting unless it is done. Concurrent callers share it.
-func (g *Generator) greet(ctx context.Context) error {
-	if g.greeting.done.Load() {
-		return nil
-	}
-	g.greeting.mu.Lock()
-	a := g.greeting.underWay
-	if a == nil {
-		a = &greetingAttempt{ended: make(chan struct{})}
-		g.greeting.underWay = a
-		g.scope.Go(func() {
-			ctx, cancel := context.WithTimeout(g.scope.Context(), g.timeout+time.Second)
-			defer cancel()
-			a.err = g.engine.Greet(ctx)
-			g.greeting.mu.Lock()
-			defer g.greeting.mu.Unlock()
-			g.greeting.done.Store(a.err == nil || g.greeting.done.Load())
-			g.greeting.underWay = nil
-			close(a.ended)
-		})
-	}
-	g.greeting.mu.Unlock()
-	select {
-	case <-a.ended:
-		return a.err
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-}
-
-// connect greets at once, and waits out a new state hash's first second.
+// connect checks the server, and waits out a new state hash's first second.
 func (g *Generator) connect(ctx context.Context) error {
 	ctx, cancel := withDefaultDeadline(ctx, time.Now().Add(g.timeout+time.Second))
 	defer cancel()
-	return g.frame(ctx, func(ctx context.Context) error {
-		err := g.greet(ctx)
+	return g.run(ctx, func(ctx context.Context) error {
+		err := g.engine.Open(ctx)
 		if transport.Unreachable(err) {
 			return fmt.Errorf("%w: %w: check the address and that Redis is running, or use WithLazyConnect", ErrUnavailable, err)
 		}
@@ -76,15 +30,13 @@ func (g *Generator) Ping(ctx context.Context) error {
 	ctx, cancel := withDefaultDeadline(ctx, time.Now().Add(g.timeout))
 	defer cancel()
 	failures := 0
-	return g.frame(ctx, func(ctx context.Context) error {
-		err := g.greet(ctx)
-		if err == nil {
-			err = g.engine.Ping(ctx)
-		}
-		if err == nil || errs.Lasting(err) || errors.As(err, new(errs.NextSecond)) {
+	return g.run(ctx, func(ctx context.Context) error {
+		err := g.store.Ping(ctx)
+		if err == nil || errs.Lasting(err) {
 			return err
 		}
-		if failures++; failures == 1 {
+		failures++
+		if failures == 1 {
 			return err // an idle connection may simply have died
 		}
 		return fmt.Errorf("%w: %w", ErrUnavailable, err)

@@ -7,7 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/redisid/redisid/internal/mint"
+	"github.com/redisid/redisid/internal/errs"
+	"github.com/redisid/redisid/internal/store"
 )
 
 // Period is a calendar day, month or year, dated as the day keys are: at the
@@ -88,20 +89,51 @@ func (g *Generator) Count(ctx context.Context, name string, period Period) (Coun
 	if err = cmp.Or(checkName(name), err); err != nil {
 		return Counts{}, err
 	}
-	var read []mint.DayCount
-	if err := g.run(ctx, func(ctx context.Context) (err error) {
-		read, err = g.engine.ReadDays(ctx, g.engine.Layout.Name(name), start, days)
+	var counts Counts
+	err = g.run(ctx, func(ctx context.Context) (err error) {
+		if start.IsZero() {
+			counts, err = g.countToday(ctx, name)
+		} else {
+			counts, _, err = g.count(ctx, name, store.DateOf(start), days)
+		}
 		return err
-	}); err != nil {
-		return Counts{}, err
+	})
+	return counts, err
+}
+
+func (g *Generator) countToday(ctx context.Context, name string) (Counts, error) {
+	today := g.store.Epoch.DateAt(g.store.Clock.Now())
+	counts, now, err := g.count(ctx, name, today, 1)
+	if err == nil && g.store.Epoch.DateAt(now) != today {
+		return Counts{}, errs.ErrAgain
 	}
-	counts := Counts{Days: make([]DayCount, len(read))}
-	for i, day := range read {
-		counts.Days[i] = DayCount(day)
+	return counts, err
+}
+
+// count makes one attempt to read so many days, and also returns the server's time.
+func (g *Generator) count(ctx context.Context, name string, first store.Date, days int) (_ Counts, now int64, _ error) {
+	dates := make([]store.Date, days)
+	for i := range dates {
+		dates[i] = first + store.Date(i)
+	}
+	history, err := g.store.ReadDays(ctx, g.store.Layout.Name(name), dates)
+	if err != nil {
+		return Counts{}, 0, err
+	}
+
+	counts := Counts{Days: make([]DayCount, 0, days)}
+	start := g.store.Epoch.At(g.store.Epoch.Midnight(first))
+	for i, date := range dates {
+		day, midnight := history.Day(date), start.Add(time.Duration(i)*secondsPerDay*time.Second)
+		if !day.Recorded && midnight.Unix() > history.Now {
+			continue
+		}
+		counts.Days = append(counts.Days, DayCount{midnight, day.Count, day.Reserved, day.Recorded})
+		counts.Total += day.Count
 		counts.Reserved += day.Reserved
-		if counts.Total += day.Count; !day.Recorded {
+		if !day.Recorded {
 			counts.Unrecorded++
 		}
 	}
-	return counts, nil
+	return counts, history.Now, nil
 }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"math"
 	"time"
+
+	"github.com/redisid/redisid/internal/store"
 )
 
 const (
@@ -31,7 +33,7 @@ func NewEpoch(midnight time.Time) (Epoch, error) {
 }
 
 // Time returns the second in which id was reserved, at the epoch's offset.
-func (e Epoch) Time(id ID) time.Time { return e.at(e.unix() + id.second()) }
+func (e Epoch) Time(id ID) time.Time { return e.stored().At(e.unix() + id.second()) }
 
 // MinID returns the lowest ID of t's second, for range queries on a primary key:
 // the IDs from t up to u satisfy MinID(t) <= id < MinID(u). Times outside the
@@ -45,15 +47,8 @@ func (e Epoch) MinID(t time.Time) ID {
 }
 
 // String returns the date and the offset, such as 2022-01-01Z or 2022-01-01+08:00.
-func (e Epoch) String() string { return e.Time(0).Format("2006-01-02Z07:00") }
+func (e Epoch) String() string { return e.stored().String() }
 
 func (e Epoch) unix() int64 { return defaultEpochUnix + e.sinceDefault }
 
-func (e Epoch) format(unix int64) string { return e.at(unix).Format(time.RFC3339) }
-
-func (e Epoch) at(unix int64) time.Time {
-	if e.offset == 0 {
-		return time.Unix(unix, 0).UTC()
-	}
-	return time.Unix(unix, 0).In(time.FixedZone("", e.offset))
-}
+func (e Epoch) stored() store.Epoch { return store.Epoch{Unix: e.unix(), Zone: int64(e.offset)} }

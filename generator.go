@@ -9,12 +9,16 @@ import (
 	"github.com/gomodule/redigo/redis"
 
 	"github.com/redisid/redisid/internal/admin"
+	"github.com/redisid/redisid/internal/block"
+	"github.com/redisid/redisid/internal/errs"
 	"github.com/redisid/redisid/internal/flight"
 	"github.com/redisid/redisid/internal/keys"
 	"github.com/redisid/redisid/internal/mint"
 	"github.com/redisid/redisid/internal/report"
 	"github.com/redisid/redisid/internal/sequence"
+	"github.com/redisid/redisid/internal/store"
 	"github.com/redisid/redisid/internal/transport"
+	"github.com/redisid/redisid/internal/upgrade"
 )
 
 const (
@@ -32,20 +36,21 @@ const (
 type Generator struct {
 	// Fixed once open.
 	settings
-	sharded   bool
-	scope     *flight.Scope
-	transport transport.Transport
-	report    *report.Reporter
-	engine    *mint.Engine
-	sequences *sequence.Client
-	store     *admin.Store
+	sharded    bool
+	scope      *flight.Scope
+	report     *report.Reporter
+	store      *store.Store
+	engine     *mint.Engine
+	sequences  *sequence.Client
+	upgrader   *upgrade.Upgrader
+	deployment *admin.Deployment
 
-	greeting greeting
-	handles  handles
+	handles handles
 
 	calls     sync.RWMutex // read-locked by each call; locked for good by Close
 	closing   chan struct{}
 	closeOnce sync.Once
+	closeErr  error
 }
 
 // Open connects to Redis and checks that it can mint there. The URL is a bare
@@ -88,16 +93,19 @@ func open(ctx context.Context, opts []Option, reach func(*Generator) (transport.
 		return nil, err
 	}
 	g := &Generator{settings: s, scope: flight.NewScope(s.timeout), report: report.New(s.logger, s.observer), closing: make(chan struct{})}
-	if g.transport, err = reach(g); err != nil {
+	t, err := reach(g)
+	if err != nil {
 		return nil, err
 	}
-	layout := keys.Layout{Prefix: s.prefix, Tagged: g.transport.Tagged(), Sharded: g.sharded}
-	g.sequences = &sequence.Client{Script: sequenceScript, Transport: g.transport, Report: g.report, Layout: layout}
-	g.engine = mint.New(mint.Config{
-		Scripts: mintScripts, Transport: g.transport, Scope: g.scope, Report: g.report, Layout: layout,
-		Epoch: s.epoch.Time(0), EpochText: s.epoch.String(), Retention: s.retention,
+	g.store = store.New(store.Config{
+		Script: loadScript, Transport: t, Scope: g.scope, Report: g.report,
+		Layout: keys.Layout{Prefix: s.prefix, Tagged: t.Tagged(), Sharded: g.sharded},
+		Epoch:  s.epoch.stored(), Retention: s.retention,
 	})
-	g.store = &admin.Store{Engine: g.engine, Admin: adminScripts, Sequences: g.sequences, Retry: g.frame}
+	g.engine = mint.New(g.store)
+	g.sequences = sequence.NewClient(g.store)
+	g.upgrader = upgrade.New(g.store.Retrying(g.runAsItIs))
+	g.deployment = admin.New(g.store, g.run, g.upgrader)
 	if s.lazy {
 		return g, nil
 	}
@@ -145,19 +153,33 @@ func (g *Generator) next(ctx context.Context, name string, n int64) (ID, error) 
 // Epoch returns the epoch of the Generator's IDs.
 func (g *Generator) Epoch() Epoch { return g.epoch }
 
-// Close waits for calls in flight, and up to two seconds for Buffers to report what
-// they handed out. Then it ends the Generator's goroutines, handles and own
-// connections. Later calls fail with [ErrClosed], as do those that are
-// waiting for Redis to come back. A borrowed pool or client stays open.
+// Close waits for calls in flight, and for Buffers to report what they handed out. If Redis
+// answers nothing for two seconds, its error says how many IDs went uncounted. Then it ends the
+// Generator's goroutines, handles and own connections. Later calls fail with [ErrClosed], as do
+// those that are waiting for Redis to come back. A borrowed pool or client stays open.
 func (g *Generator) Close() error {
 	g.closeOnce.Do(func() {
 		close(g.closing)
 		g.calls.Lock()
-		g.handles.close()
+		dispensers := g.handles.dispensers()
+		cause := block.Close(dispensers)
 		g.scope.Close()
+		if cause != nil {
+			g.closeErr = uncounted(block.Uncounted(dispensers), cause)
+		}
 	})
 	g.report.Close()
-	return nil
+	return g.closeErr
+}
+
+func uncounted(n int64, cause error) error {
+	if n == 0 {
+		return nil
+	}
+	if !errs.Lasting(cause) {
+		cause = fmt.Errorf("%w: %w", ErrUnavailable, cause)
+	}
+	return fmt.Errorf("%w: %d IDs that Buffers handed out went uncounted", cause, n)
 }
 
 func checkN(n int) error {

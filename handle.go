@@ -1,6 +1,7 @@
 package redisid
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -9,8 +10,8 @@ import (
 	"github.com/redisid/redisid/internal/block"
 )
 
-// settleWithin is how long Close lets Buffers take to report what they handed out.
-const settleWithin = 2 * time.Second
+// sequenceCallsAtOnce is how many batches of Sequences on one server may be in the air.
+const sequenceCallsAtOnce = 32
 
 // BlockOption changes how a [Buffer] or a [Sequence] reserves. A bad one is
 // reported by the handle's Next.
@@ -73,21 +74,29 @@ type handles struct {
 	all sync.Map // handleKey → *handle
 	// Those without options again, by name alone, which is quicker to hash.
 	buffers, sequences sync.Map
+
+	mu         sync.Mutex
+	heartbeats map[time.Duration]*block.Heartbeat // by period, of which only a short WithMaxAge needs another
+	groups     map[groupKey]*block.Group
+}
+
+// groupKey is what the handles have in common that one call can serve.
+type groupKey struct {
+	period   time.Duration
+	sequence bool
+	hash     string // the state hash or, where one call cannot read several, the sequence's
 }
 
 // handle returns the one handle with this key, once the options have changed it.
-func (g *Generator) handle(plain *sync.Map, key handleKey, opts []BlockOption, source func(string) block.Source) *handle {
-	h := &handle{g: g, invalid: checkName(key.name)}
-	if h.invalid == nil {
-		h.invalid = apply(&key, opts)
-	}
+func (g *Generator) handle(plain *sync.Map, key handleKey, opts []BlockOption) *handle {
+	h := &handle{g: g, invalid: cmp.Or(checkName(key.name), apply(&key, opts))}
 	if h.invalid != nil {
-		h.blocks.Init(block.Config{})
+		h.blocks.Init("", block.Policy{}, nil)
 		return h
 	}
 	shared, ok := g.handles.all.Load(key)
 	if !ok {
-		h.blocks.Init(block.Config{Policy: key.policy, Name: key.name, Source: source(key.name), Scope: g.scope, Report: g.report})
+		h.blocks.Init(key.name, key.policy, g.group(key))
 		shared, _ = g.handles.all.LoadOrStore(key, h)
 	}
 	if len(opts) == 0 {
@@ -96,15 +105,38 @@ func (g *Generator) handle(plain *sync.Map, key handleKey, opts []BlockOption, s
 	return shared.(*handle)
 }
 
-// close ends all the handles at once, so that their last reports share round trips.
-func (hs *handles) close() {
-	ctx, cancel := context.WithTimeout(context.Background(), settleWithin)
-	defer cancel()
-	var closing sync.WaitGroup
-	for _, h := range hs.all.Range {
-		closing.Go(func() { h.(*handle).blocks.Close(ctx) })
+func (g *Generator) group(of handleKey) *block.Group {
+	key, layout := groupKey{period: of.policy.Period(), sequence: of.sequence}, g.store.Layout
+	if !of.sequence {
+		key.hash = layout.Name(of.name).State
+	} else if layout.Tagged {
+		_, key.hash = layout.Sequence(of.name)
 	}
-	closing.Wait()
+
+	hs := &g.handles
+	hs.mu.Lock()
+	defer hs.mu.Unlock()
+	if hs.groups == nil {
+		hs.heartbeats, hs.groups = map[time.Duration]*block.Heartbeat{}, map[groupKey]*block.Group{}
+	}
+	if hs.heartbeats[key.period] == nil {
+		hs.heartbeats[key.period] = block.NewHeartbeat(g.scope, g.report, key.period)
+	}
+	switch heartbeat := hs.heartbeats[key.period]; {
+	case hs.groups[key] != nil:
+	case of.sequence:
+		hs.groups[key] = heartbeat.NewGroup(g.sequences, sequenceCallsAtOnce)
+	default:
+		hs.groups[key] = heartbeat.NewGroup(g.engine.Holder(key.hash), 1)
+	}
+	return hs.groups[key]
+}
+
+func (hs *handles) dispensers() (all []*block.Dispenser) {
+	for _, h := range hs.all.Range {
+		all = append(all, &h.(*handle).blocks)
+	}
+	return all
 }
 
 // redeem is the slow path of Next.

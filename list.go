@@ -5,10 +5,13 @@ import (
 	"time"
 
 	"github.com/redisid/redisid/internal/admin"
-	"github.com/redisid/redisid/internal/sequence"
+	"github.com/redisid/redisid/internal/store"
 )
 
-func init() { admin.Of = func(g any) *admin.Store { return g.(*Generator).store } }
+func init() {
+	admin.Of = func(g any) *admin.Deployment { return g.(*Generator).deployment }
+	admin.Script = loadScript
+}
 
 // Listing is what a deployment holds, in order of name.
 type Listing struct {
@@ -22,7 +25,7 @@ type Listing struct {
 type NameInfo struct {
 	Name  string
 	Epoch Epoch
-	Last  time.Time // of its last ID
+	Last  time.Time // the midnight that began the day on which it was last minted
 }
 
 // SequenceInfo describes a sequence.
@@ -41,22 +44,22 @@ type SequenceInfo struct {
 	CounterLost bool
 }
 
-func describe(s sequence.State) SequenceInfo {
-	return SequenceInfo{s.Name, s.Counter, s.Rate, s.Max, s.Skip, s.Pending, s.CounterLost}
+func describe(q store.Sequence) SequenceInfo {
+	return SequenceInfo{q.Name, q.Highest, q.Rate, q.Max, q.Skip, q.HasLoss, q.IsCounterLost}
 }
 
 // List returns the names under the Generator's prefix, and all sequences. It scans every primary
 // a thousand keys at a time, so it takes longer the more keys Redis has, and does not block it.
 // The Redis user needs +scan and +hscan. Without a deadline, the timeout is for each step.
 func (g *Generator) List(ctx context.Context) (Listing, error) {
-	found, err := g.store.List(ctx)
+	found, err := g.deployment.List(ctx)
 	if err != nil {
 		return Listing{}, err
 	}
 	l := Listing{make([]NameInfo, len(found.Names)), make([]SequenceInfo, len(found.Sequences)), found.Damaged}
 	for i, name := range found.Names {
-		epoch, _ := NewEpoch(name.Epoch) // a host made the record from one
-		l.Names[i] = NameInfo{name.Text, epoch, epoch.at(name.Time().Unix())}
+		epoch, _ := NewEpoch(name.Epoch.At(name.Epoch.Unix)) // a host made the record from one
+		l.Names[i] = NameInfo{name.Text, epoch, name.Epoch.At(name.Epoch.Midnight(name.Date))}
 	}
 	for i, s := range found.Sequences {
 		l.Sequences[i] = describe(s)
@@ -69,6 +72,9 @@ func (g *Generator) DescribeSequence(ctx context.Context, name string) (Sequence
 	if err := checkName(name); err != nil {
 		return SequenceInfo{}, err
 	}
-	s, err := g.store.Show(ctx, name)
-	return describe(s), err
+	s, err := g.deployment.Show(ctx, name)
+	if err != nil {
+		return SequenceInfo{}, err
+	}
+	return describe(s), nil
 }

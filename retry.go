@@ -9,6 +9,7 @@ import (
 
 	"github.com/redisid/redisid/internal/errs"
 	"github.com/redisid/redisid/internal/flight"
+	"github.com/redisid/redisid/internal/upgrade"
 )
 
 const (
@@ -19,24 +20,18 @@ const (
 	stoppedClock = 2500 * time.Millisecond
 )
 
-// run is frame for a call that needs the server to have been greeted.
+// run surrounds every call that may reach Redis: it holds Close off, and repeats attempt until it
+// succeeds, fails for good or runs out of time. Data of an earlier format is upgraded on the way.
 func (g *Generator) run(ctx context.Context, attempt func(context.Context) error) error {
-	if g.greeting.done.Load() {
-		return g.frame(ctx, attempt)
-	}
-	ctx, cancel := withDefaultDeadline(ctx, time.Now().Add(g.timeout))
-	defer cancel()
-	return g.frame(ctx, func(ctx context.Context) error {
-		if err := g.greet(ctx); err != nil {
-			return err
-		}
-		return attempt(ctx)
-	})
+	return g.runWith(ctx, attempt, g.upgrader)
 }
 
-// frame surrounds every call that may reach Redis: it holds Close off, and
-// repeats attempt until it succeeds, fails for good or runs out of time.
-func (g *Generator) frame(ctx context.Context, attempt func(context.Context) error) error {
+// runAsItIs is run for the commands of an upgrade.
+func (g *Generator) runAsItIs(ctx context.Context, attempt func(context.Context) error) error {
+	return g.runWith(ctx, attempt, nil)
+}
+
+func (g *Generator) runWith(ctx context.Context, attempt func(context.Context) error, upgrader *upgrade.Upgrader) error {
 	if !g.calls.TryRLock() {
 		return ErrClosed
 	}
@@ -46,17 +41,17 @@ func (g *Generator) frame(ctx context.Context, attempt func(context.Context) err
 	if err == nil {
 		return nil
 	}
-	if err = g.retry(ctx, time.Now().Add(g.timeout-(flight.Now()-start)), err, attempt); err != nil {
+	ctx, cancel := withDefaultDeadline(ctx, time.Now().Add(g.timeout-(flight.Now()-start)))
+	defer cancel()
+	err = g.retry(ctx, err, attempt, upgrader)
+	if err != nil {
 		g.report.Errors.Add(1)
 	}
 	return err
 }
 
-// retry carries on after a first attempt that ended in err. The deadline applies
-// if ctx has none.
-func (g *Generator) retry(ctx context.Context, deadline time.Time, err error, attempt func(context.Context) error) error {
-	ctx, cancel := withDefaultDeadline(ctx, deadline)
-	defer cancel()
+// retry carries on after a first attempt that ended in err.
+func (g *Generator) retry(ctx context.Context, err error, attempt func(context.Context) error, upgrader *upgrade.Upgrader) error {
 	var (
 		cause        error
 		steps        int
@@ -68,12 +63,15 @@ func (g *Generator) retry(ctx context.Context, deadline time.Time, err error, at
 		if ctx.Err() != nil {
 			return outOfTime(ctx, cause)
 		}
-		// The address of a retired server may lead to its successor by now, and the next attempt dials.
-		if errs.Lasting(err) && (!errors.Is(err, errs.Moved) || errors.Is(cause, errs.Moved)) {
+		if upgrader != nil {
+			err = upgrader.Meet(ctx, err)
+		}
+		if errs.Lasting(err) {
 			return err
 		}
+		cause = err
 		// A recovery takes a few attempts, none of which has failed.
-		if cause = err; errors.Is(err, errs.ErrAgain) && steps < maxSteps {
+		if errors.Is(err, errs.ErrAgain) && steps < maxSteps {
 			steps++
 			continue
 		}
@@ -85,7 +83,7 @@ func (g *Generator) retry(ctx context.Context, deadline time.Time, err error, at
 			if wait.After != waitingFor {
 				waitingFor, waitingSince = wait.After, time.Now()
 			} else if time.Since(waitingSince) > stoppedClock {
-				return fmt.Errorf("%w: it stands still at %s, and redisid needs the next second: let it run", ErrClock, g.epoch.format(wait.After))
+				return fmt.Errorf("%w: it stands still at %s, and redisid needs the next second: let it run", ErrClock, g.store.Epoch.Format(wait.After))
 			}
 			pause, closing = max(wait.Pause, time.Millisecond), nil
 		}

@@ -1,21 +1,39 @@
 package redisid
 
 import (
-	"github.com/redisid/redisid/internal/admin"
-	"github.com/redisid/redisid/internal/mint"
-	"github.com/redisid/redisid/internal/script"
+	"regexp"
+	"strings"
+	"sync"
+
+	"github.com/redisid/redisid/internal/store"
 )
 
-// Each script is its openings and then its own file. It is sent by its hash, and
-// in full only to a server that answers NOSCRIPT.
 var (
-	mintScripts = mint.Scripts{
-		Mint:    script.New(ledgerLua, serverLua, mintLua),
-		Recover: script.New(serverLua, primaryLua, recoverLua),
-		Hold:    script.New(ledgerLua, serverLua, "local function mint(KEYS)\n", mintLua, "end\n", holdLua),
-		Ping:    script.New(serverLua, primaryLua, pingLua),
-		Count:   script.New(countLua),
-	}
-	sequenceScript = script.New(serverLua, primaryLua, sequenceLua)
-	adminScripts   = admin.Scripts{Scan: script.New(serverLua, scanLua), Batch: script.New(batchLua)}
+	includeLine = regexp.MustCompile(`(?m)^-- include (.+)\n`)
+	scripts     sync.Map // name → store.Script
 )
+
+// loadScript returns scripts/NAME.lua, with the files that it includes in place of the line that names them.
+func loadScript(name string) store.Script {
+	if script, ok := scripts.Load(name); ok {
+		return script.(store.Script)
+	}
+	source := includeLine.ReplaceAllStringFunc(readScript(name), func(line string) string {
+		var joined strings.Builder
+		for include := range strings.FieldsSeq(strings.TrimPrefix(line, "-- include")) {
+			joined.WriteString("\n" + readScript("include/"+include))
+		}
+		return joined.String()
+	})
+	script := store.NewScript(source)
+	scripts.Store(name, script)
+	return script
+}
+
+func readScript(name string) string {
+	source, err := scriptFiles.ReadFile("scripts/" + name + ".lua")
+	if err != nil {
+		panic(err) // the names are constants
+	}
+	return string(source)
+}

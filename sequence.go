@@ -9,6 +9,7 @@ import (
 
 	"github.com/redisid/redisid/internal/block"
 	"github.com/redisid/redisid/internal/sequence"
+	"github.com/redisid/redisid/internal/store"
 )
 
 // Sequence serves plain integers, 1, 2, 3, from memory, out of a minute or more of
@@ -27,9 +28,7 @@ func (g *Generator) Sequence(name string, opts ...BlockOption) *Sequence {
 	if h, ok := g.handles.sequences.Load(name); ok && len(opts) == 0 {
 		return (*Sequence)(h.(*handle))
 	}
-	return (*Sequence)(g.handle(&g.handles.sequences, handleKey{name, true, sequencePolicy}, opts, func(name string) block.Source {
-		return g.sequences.Counter(name).Source()
-	}))
+	return (*Sequence)(g.handle(&g.handles.sequences, handleKey{name, true, sequencePolicy}, opts))
 }
 
 // Next returns the next value. It waits for Redis as [Buffer.Next] does, and also while
@@ -58,7 +57,7 @@ func (s *Sequence) NextN(ctx context.Context, n int) ([]int64, error) {
 // SequenceOption sets a limit of a sequence. It is stored in Redis, and holds for all hosts.
 type SequenceOption func(*sequenceLimits) error
 
-type sequenceLimits sequence.Limits
+type sequenceLimits store.Limits
 
 // WithRate sets the most values that all hosts together may reserve in a second, from
 // 1 to 10 billion. The default is 100,000. Because it is enforced, a skip after a
@@ -87,13 +86,17 @@ func WithMax(highest int64) SequenceOption {
 // [ErrSequenceExists]. Run it once, as you would a migration. In start-up code it
 // would begin the sequence again whenever Redis had lost it.
 func (g *Generator) CreateSequence(ctx context.Context, name string, after int64, opts ...SequenceOption) error {
-	return g.changeSequence(ctx, name, sequence.Create, after, opts)
+	return g.setSequence(ctx, name, after, opts, g.sequences.Create)
 }
 
 // AlterSequence sets the limits given, and leaves the others. After raising the rate,
 // have Redis save a snapshot: an older one would skip by the old rate.
 func (g *Generator) AlterSequence(ctx context.Context, name string, opts ...SequenceOption) error {
-	return g.changeSequence(ctx, name, sequence.Alter, 0, opts)
+	limits, err := limitsOf(name, opts)
+	if err != nil {
+		return err
+	}
+	return g.run(ctx, g.sequences.Alter(name, limits))
 }
 
 // RestoreSequence raises a sequence, or brings back one that Redis has lost or that
@@ -103,18 +106,27 @@ func (g *Generator) AlterSequence(ctx context.Context, name string, opts ...Sequ
 // Give the limits again if they were lost too. Have Redis save a snapshot afterwards: an
 // older one knows nothing of the raise.
 func (g *Generator) RestoreSequence(ctx context.Context, name string, after int64, opts ...SequenceOption) error {
-	return g.changeSequence(ctx, name, sequence.Restore, after, opts)
+	return g.setSequence(ctx, name, after, opts, g.sequences.Restore)
 }
 
-func (g *Generator) changeSequence(ctx context.Context, name string, how sequence.Operation, after int64, opts []SequenceOption) error {
-	var limits sequenceLimits
-	if err := cmp.Or(checkName(name), apply(&limits, opts)); err != nil {
+// setSequence makes a change that may bring a sequence into being.
+func (g *Generator) setSequence(ctx context.Context, name string, after int64, opts []SequenceOption,
+	change func(name string, after int64, limits store.Limits) sequence.Attempt,
+) error {
+	limits, err := limitsOf(name, opts)
+	if err != nil {
 		return err
 	}
 	ctx, cancel := withDefaultDeadline(ctx, time.Now().Add(g.timeout))
 	defer cancel()
-	if err := g.store.CheckNewSequence(ctx, name); err != nil {
+	if err := g.deployment.CheckNewSequence(ctx, name); err != nil {
 		return err
 	}
-	return g.run(ctx, g.sequences.Counter(name).Change(how, after, sequence.Limits(limits)))
+	return g.run(ctx, change(name, after, limits))
+}
+
+func limitsOf(name string, opts []SequenceOption) (store.Limits, error) {
+	var limits sequenceLimits
+	err := cmp.Or(checkName(name), apply(&limits, opts))
+	return store.Limits(limits), err
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/redisid/redisid"
+	"github.com/redisid/redisid/internal/admin"
 	"github.com/redisid/redisid/internal/simredis"
 )
 
@@ -54,12 +55,13 @@ func (s *Server) Open(t testing.TB, opts ...redisid.Option) *redisid.Generator {
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() { _ = g.Close() }) // it returns no error
+	admin.Of(g).Direct.RaiseNotice = 0  // which would never pass on a clock that stands still
+	t.Cleanup(func() { _ = g.Close() }) // the test may have made it fail
 	return g
 }
 
-// SetTime sets the clock. As on a real server, a name's IDs do not follow it back to
-// before their last, and a Buffer's take up to a second of real time to follow it.
+// SetTime sets the clock. As on a real server, IDs do not follow it back to before the
+// last of any name, and a Buffer's take up to a second of real time to follow it.
 func (s *Server) SetTime(now time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -1,18 +1,16 @@
--- Fails wherever a call would, and leaves nothing behind. Runs after server.lua and primary.lua.
+-- Fails wherever minting would, and leaves nothing behind.
 --
--- KEYS     1 a state hash   2 a key of no other use   3 the mark that a move leaves for new hashes
--- Reply    lines: now, identity
--- Errors   those of the opening, and those of Redis
+-- KEYS   a state hash; a key of no other use; the key with the side for new state hashes
+-- Reply  'NOW IDENTITY'
+--
+-- include server term rights
 
-locate(read(KEYS[1]))
-refuseRetired(redis.call('MGET', KEYS[3])[1])
-for _, command in ipairs({ 'TTL', 'GET', 'EXISTS', 'TYPE' }) do
-  redis.call(command, KEYS[2])
-end
+local state, scratch, sideKey = KEYS[1], KEYS[2], KEYS[3]
 
--- A full server refuses only a script's first write, and only one that may take memory.
-for _, write in ipairs({ { 'INCRBY', '0' }, { 'DECRBY', '0' }, { 'SET', '0' }, { 'HSET', 'ping', '' } }) do
-  redis.call(write[1], KEYS[2], unpack(write, 2))
-  redis.call('EXPIREAT', KEYS[2], '1')
-end
-return format('%d\n%s', now, identity)
+local server = readServer()
+local term, writer = readTerm(state)
+-- guard ping-side: a new hash would be refused too.
+checkSide(term and term.side or redis.call('GET', sideKey) or 'none')
+isNewPrimary(server, state, writer) -- which refuses a server that cannot tell
+tryCommands(scratch)
+return string.format('%d %s', server.now, server.identity)

@@ -40,8 +40,8 @@ type finding struct {
 }
 
 func (checkCommand) Run(s *session) error {
-	return s.withStore(s.URL, func(store *admin.Store) error {
-		servers, err := primaries(server{session: s, store: store})
+	return s.withDeployment(s.URL, func(deployment *admin.Deployment) error {
+		servers, err := primaries(server{session: s, deployment: deployment})
 		if err != nil {
 			return err
 		}
@@ -50,7 +50,7 @@ func (checkCommand) Run(s *session) error {
 			findings = append(findings, server.examine()...)
 		}
 		if !slices.ContainsFunc(findings, finding.failed) {
-			findings = append(findings, s.examineData(store)...)
+			findings = append(findings, s.examineData(deployment)...)
 		}
 		for i, f := range findings {
 			if err := s.printFinding(f, f.Server != findings[max(i-1, 0)].Server || (i == 0 && f.Server != "")); err != nil {
@@ -83,10 +83,10 @@ func (s *session) printFinding(f finding, isNewServer bool) error {
 
 // primaries returns the servers to examine. Only a Cluster shows more than one.
 func primaries(entry server) (servers []server, err error) {
-	if layout := entry.store.Layout; !layout.Tagged || layout.Sharded {
+	if layout := entry.deployment.Layout; !layout.Tagged || layout.Sharded {
 		return []server{entry}, nil
 	}
-	reply, err := entry.store.Transport.Do(entry.ctx, flight.Command{Name: "CLUSTER", Args: []any{"SLOTS"}})
+	reply, err := entry.deployment.Transport.Do(entry.ctx, flight.Command{Name: "CLUSTER", Args: []any{"SLOTS"}})
 	if errs.Lasting(err) {
 		return nil, err
 	} else if err != nil {

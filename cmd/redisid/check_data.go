@@ -10,16 +10,16 @@ import (
 )
 
 // examineData looks at what the deployment as a whole holds.
-func (s *session) examineData(store *admin.Store) (findings []finding) {
+func (s *session) examineData(deployment *admin.Deployment) (findings []finding) {
 	add := func(check string, status status, what []string, advice string) {
 		if len(what) > 0 {
 			findings = append(findings, finding{Check: check, Status: status, Found: some(what), Advice: advice})
 		}
 	}
-	if role, _ := store.Moving(s.ctx); role != "" { // List would meet the same error
-		add("move", warning, []string{"this Redis is " + role}, "Once the hosts are on the new one, run `redisid move finish`.")
+	if plan, _ := deployment.ReadPlan(s.ctx); !plan.IsFree() { // List would meet the same error
+		add("move", warning, []string{"this Redis is " + string(plan.Role)}, "Once the hosts are on the new one, run `redisid move finish`.")
 	}
-	l, err := store.List(s.ctx)
+	l, err := deployment.List(s.ctx)
 	if err != nil {
 		f := unknown(err)
 		if f.Check = "data"; transport.Code(err) != "NOPERM" {
@@ -33,18 +33,18 @@ func (s *session) examineData(store *admin.Store) (findings []finding) {
 		damaged = append(damaged, err.Error())
 	}
 	for _, name := range l.Names {
-		if lead := store.Lead(name.Record); lead > 0 {
+		if lead := name.State.Lead(deployment.Clock.Now()); lead > 0 {
 			ahead = append(ahead, fmt.Sprintf("%q is ahead of it by %v", name.Text, lead))
 		}
-		if name.EpochText != s.Epoch.String() {
-			otherEpoch = append(otherEpoch, fmt.Sprintf("%q has epoch %s", name.Text, name.EpochText))
+		if name.Epoch != deployment.Epoch {
+			otherEpoch = append(otherEpoch, fmt.Sprintf("%q has epoch %s", name.Text, name.Epoch))
 		}
 	}
 	for _, q := range l.Sequences {
 		switch {
-		case q.Counter >= q.Max || (q.Pending && q.SkipsPastMax()):
+		case q.Highest >= q.Max || (q.HasLoss && q.SkipsPastMax()):
 			stuck = append(stuck, fmt.Sprintf("%q can give no value", q.Name))
-		case q.CounterLost:
+		case q.IsCounterLost:
 			lost = append(lost, fmt.Sprintf("the counter of %q is gone or has gone back, and its next use will skip %d", q.Name, q.Skip))
 		case q.SkipsPastMax():
 			tight = append(tight, fmt.Sprintf("a restart would take %q past its maximum", q.Name))
@@ -57,7 +57,7 @@ func (s *session) examineData(store *admin.Store) (findings []finding) {
 	add("sequences", failure, lost, "A Java host would repeat values. Run `redisid sequence restore` with the highest value in use.")
 	add("sequences", warning, tight, "Lower the rate with `redisid sequence alter`, or be ready to restore it.")
 	if len(ahead) == 0 {
-		add("clock", fine, []string{time.Unix(store.Now(), 0).UTC().Format(time.RFC3339) + ", and no name is ahead of it"}, "")
+		add("clock", fine, []string{time.Unix(deployment.Clock.Now(), 0).UTC().Format(time.RFC3339) + ", and no name is ahead of it"}, "")
 	}
 	if len(damaged)+len(stuck)+len(lost) == 0 {
 		add("data", fine, []string{fmt.Sprintf("names: %d, sequences: %d", len(l.Names), len(l.Sequences))}, "")

@@ -19,9 +19,9 @@ import (
 // server is one primary, or all that are behind one endpoint.
 type server struct {
 	*session
-	store *admin.Store
-	addr  string // on Cluster
-	slot  int
+	deployment *admin.Deployment
+	addr       string // on Cluster
+	slot       int
 }
 
 // examine asks the library whether it would mint there. Nothing else can fail: the rest is advice.
@@ -52,9 +52,10 @@ func (s server) examine() []finding {
 
 func (s server) ping() error {
 	if s.addr == "" {
-		return s.store.Ping(s.ctx)
+		return s.deployment.Upgrader.Meet(s.ctx, s.deployment.Direct.Ping(s.ctx))
 	}
-	return cmp.Or(s.store.PingSlot(s.ctx, s.slot), s.store.CheckClock())
+	direct := s.deployment.Direct
+	return cmp.Or(s.deployment.Upgrader.Meet(s.ctx, direct.PingSlot(s.ctx, s.slot)), direct.Epoch.CheckClock(direct.Clock.Now()))
 }
 
 func found(s status, what, advice string) finding {
@@ -69,10 +70,10 @@ func unknown(err error) finding {
 }
 
 // key leads to the server.
-func (s server) key() string { return s.store.Layout.Ping(keys.TagForSlot(s.slot)) }
+func (s server) key() string { return s.deployment.Layout.Scratch(keys.TagForSlot(s.slot)) }
 
 func (s server) do(command, arg string) (any, error) {
-	return s.store.Transport.Do(s.ctx, flight.Command{Key: s.key(), Name: command, Args: []any{arg}})
+	return s.deployment.Transport.Do(s.ctx, flight.Command{Key: s.key(), Name: command, Args: []any{arg}})
 }
 
 func (s server) info(section string) (map[string]string, error) {

@@ -27,7 +27,7 @@ func (c countCommand) Run(s *session) (err error) {
 			return err
 		}
 	}
-	return s.with(func(g *redisid.Generator) error {
+	return s.withLazy(s.URL, func(g *redisid.Generator) error {
 		counts, err := g.Count(s.ctx, c.Name, period)
 		switch {
 		case err != nil:

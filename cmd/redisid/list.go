@@ -21,10 +21,10 @@ func (listCommand) Run(s *session) error {
 		if err != nil {
 			return err
 		}
-		t := s.grid("NAME", "LAST ID", "EPOCH")
+		t := s.grid("NAME", "LAST DAY", "EPOCH")
 		for _, n := range l.Names {
 			last := n.Last.Format(time.RFC3339)
-			t.row(map[string]string{"kind": "name", "name": n.Name, "last": last, "epoch": n.Epoch.String()}, n.Name, last, n.Epoch)
+			t.row(map[string]string{"kind": "name", "name": n.Name, "last": last, "epoch": n.Epoch.String()}, n.Name, n.Last.Format(time.DateOnly), n.Epoch)
 		}
 		if t.end(); len(l.Names) > 0 && len(l.Sequences) > 0 && !s.JSON {
 			fmt.Fprintln(s.out)

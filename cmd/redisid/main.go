@@ -67,7 +67,9 @@ type commands struct {
 		Retention retentionCommand `cmd:"" help:"Set how long a name's counts are kept."`
 		Counts    countsCommand    `cmd:"" help:"Copy every name's days to where eviction cannot reach, and drop expired copies."`
 	} `cmd:"" help:"Mend what Redis holds on names."`
-	Move moveCommand `cmd:"" help:"Take a fleet to another Redis, with no downtime."`
+	Move    moveCommand    `cmd:"" help:"Take a fleet to another Redis, with no downtime."`
+	Upgrade upgradeCommand `cmd:"" help:"Migrate the data of an earlier release, whose hosts are then refused."`
+	Script  scriptCommand  `cmd:"" help:"Print the Lua script that mints, for a client in any language. Needs no server."`
 }
 
 type dryRun struct {

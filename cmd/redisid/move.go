@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/redisid/redisid/internal/admin"
+	"github.com/redisid/redisid/internal/move"
 )
 
 type moveCommand struct {
@@ -28,10 +29,10 @@ type moveTo struct {
 	dryRun
 }
 
-func (c moveTo) run(s *session, m admin.Move, step func(*admin.Move, context.Context) (admin.Summary, error), says func(admin.Summary) string) error {
-	return s.withStore(s.URL, func(from *admin.Store) error {
+func (c moveTo) run(s *session, m move.Move, step func(*move.Move, context.Context) (move.Summary, error), says func(move.Summary) string) error {
+	return s.withDeployment(s.URL, func(from *admin.Deployment) error {
 		reached := false
-		err := s.withStore(c.To, func(to *admin.Store) error {
+		err := s.withDeployment(c.To, func(to *admin.Deployment) error {
 			reached = true
 			m.From, m.To, m.DryRun, m.NoSequences = from, to, c.DryRun, c.NoSequences
 			sum, err := step(&m, s.ctx)
@@ -67,7 +68,7 @@ func (c startCommand) Validate() error {
 }
 
 func (c startCommand) Run(s *session) error {
-	return c.run(s, admin.Move{Share: c.Share, Merge: c.Merge}, (*admin.Move).Start, func(admin.Summary) string {
+	return c.run(s, move.Move{Share: c.Share, Merge: c.Merge}, (*move.Move).Start, func(move.Summary) string {
 		if c.DryRun {
 			return "The move can start. Nothing was changed."
 		}
@@ -85,9 +86,9 @@ func (finishCommand) Help() string {
 }
 
 func (c finishCommand) Run(s *session) error {
-	return c.run(s, admin.Move{Confirmed: c.Yes}, (*admin.Move).Finish, func(sum admin.Summary) (text string) {
+	return c.run(s, move.Move{Confirmed: c.Yes}, (*move.Move).Finish, func(sum move.Summary) (text string) {
 		if len(sum.InUse) > 0 {
-			text = fmt.Sprintf("Names minted on the old Redis in the last minute: %d, such as %q.\n", len(sum.InUse), sum.InUse[0])
+			text = fmt.Sprintf("Hosts have minted on the old Redis in the last minute. Its names of today: %d, such as %q.\n", len(sum.InUse), sum.InUse[0])
 		}
 		if c.DryRun {
 			return text + fmt.Sprintf("Would retire the old Redis, and add %d IDs on %d days to the counts. Nothing was changed.", sum.IDs, sum.Days)
@@ -106,8 +107,8 @@ func (abandonCommand) Help() string {
 }
 
 func (c abandonCommand) Run(s *session) error {
-	return s.withStore(s.URL, func(store *admin.Store) error {
-		capped, err := store.Abandon(s.ctx, c.Dry)
+	return s.withDeployment(s.URL, func(deployment *admin.Deployment) error {
+		capped, err := (&move.Move{From: deployment, DryRun: c.Dry}).Abandon(s.ctx)
 		if err != nil {
 			return err
 		}

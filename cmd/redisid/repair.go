@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/redisid/redisid/internal/admin"
+	"github.com/redisid/redisid/internal/store"
 )
 
 // repairCommand is what all the repairs share.
@@ -14,9 +15,9 @@ type repairOf struct {
 	repairCommand
 }
 
-func (c repairCommand) run(s *session, workOut func(*admin.Store) (admin.Repair, error)) error {
-	return s.withStore(s.URL, func(store *admin.Store) error {
-		repair, err := workOut(store)
+func (c repairCommand) run(s *session, workOut func(*admin.Deployment) (admin.Repair, error)) error {
+	return s.withDeployment(s.URL, func(deployment *admin.Deployment) error {
+		repair, err := workOut(deployment)
 		verb := "would"
 		if repair.Apply == nil {
 			verb = "nothing to do:"
@@ -33,27 +34,28 @@ func (c repairCommand) run(s *session, workOut func(*admin.Store) (admin.Repair,
 type countsCommand struct{ repairCommand }
 
 func (countsCommand) Help() string {
-	return "Hosts keep these copies by themselves. Run it for the days that Java hosts or an earlier release counted, " +
+	return "Hosts keep these copies by themselves. Run it for the days that Java hosts counted, " +
 		"or to free the memory of names that are no longer minted."
 }
 
 func (c countsCommand) Run(s *session) error {
-	return c.run(s, func(store *admin.Store) (admin.Repair, error) { return store.CopyCounts(s.ctx) })
+	return c.run(s, func(deployment *admin.Deployment) (admin.Repair, error) { return deployment.CopyCounts(s.ctx) })
 }
 
 type resetCommand struct{ repairOf }
 
 func (resetCommand) Help() string {
-	return "First stop every process that has minted the name: each remembers its highest ID, and would put the lead back."
+	return "The names that share its state hash go back too: on a single server, all those of the prefix. Hosts can go on minting."
 }
 
 func (c resetCommand) Run(s *session) error {
-	return c.run(s, func(store *admin.Store) (admin.Repair, error) { return store.Reset(s.ctx, c.Name) })
+	return c.run(s, func(deployment *admin.Deployment) (admin.Repair, error) { return deployment.Reset(s.ctx, c.Name) })
 }
 
 type epochCommand struct {
 	repairOf
 	Right epoch `arg:"" name:"right-epoch" help:"Such as 2022-01-01+08:00."`
+	Yes   bool  `help:"Go ahead though that puts other names ahead of the clock."`
 }
 
 func (epochCommand) Help() string {
@@ -61,7 +63,9 @@ func (epochCommand) Help() string {
 }
 
 func (c epochCommand) Run(s *session) error {
-	return c.run(s, func(store *admin.Store) (admin.Repair, error) { return store.SetEpoch(s.ctx, c.Name, c.Right.String()) })
+	return c.run(s, func(deployment *admin.Deployment) (admin.Repair, error) {
+		return deployment.SetEpoch(s.ctx, c.Name, store.EpochAt(c.Right.Time(0)), c.Yes)
+	})
 }
 
 type retentionCommand struct {
@@ -74,7 +78,7 @@ func (retentionCommand) Help() string {
 }
 
 func (c retentionCommand) Run(s *session) error {
-	return c.run(s, func(store *admin.Store) (admin.Repair, error) {
-		return store.SetRetention(s.ctx, c.Name, time.Duration(c.Keep))
+	return c.run(s, func(deployment *admin.Deployment) (admin.Repair, error) {
+		return deployment.SetRetention(s.ctx, c.Name, time.Duration(c.Keep))
 	})
 }

@@ -42,22 +42,24 @@ func (s *session) open(url string, f func(*redisid.Generator) error, opts ...red
 }
 
 // withLazy runs f on a Generator that has found its server, but has written nothing and judged nothing.
+// It does not upgrade the data by itself.
 func (s *session) withLazy(url string, f func(*redisid.Generator) error) error {
 	return s.open(url, func(g *redisid.Generator) error {
-		store := admin.Of(g)
-		key := store.Layout.Move()
-		_, err := store.Transport.Do(s.ctx, flight.Command{Key: key, Name: "EXISTS", Args: []any{key}})
+		deployment := admin.Of(g)
+		deployment.Upgrader.IsManual = true
+		key := deployment.Layout.Move()
+		_, err := deployment.Transport.Do(s.ctx, flight.Command{Key: key, Name: "EXISTS", Args: []any{key}})
 		switch code := transport.Code(err); {
 		case code == "NOAUTH", code == "WRONGPASS", code == "" && errs.Lasting(err):
 			return err
-		case code == "" && err != nil && (transport.Unreachable(err) || !store.Layout.Tagged): // else one shard may be down
+		case code == "" && err != nil && (transport.Unreachable(err) || !deployment.Layout.Tagged): // else one shard may be down
 			return fmt.Errorf("%w: %w: check the address and that Redis is running", redisid.ErrUnavailable, err)
 		}
 		return f(g)
 	}, redisid.WithLazyConnect())
 }
 
-func (s *session) withStore(url string, f func(*admin.Store) error) error {
+func (s *session) withDeployment(url string, f func(*admin.Deployment) error) error {
 	return s.withLazy(url, func(g *redisid.Generator) error { return f(admin.Of(g)) })
 }
 

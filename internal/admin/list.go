@@ -4,57 +4,53 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
-	"github.com/gomodule/redigo/redis"
-
 	"github.com/redisid/redisid/internal/errs"
-	"github.com/redisid/redisid/internal/script"
-	"github.com/redisid/redisid/internal/sequence"
-	"github.com/redisid/redisid/internal/stored"
+	"github.com/redisid/redisid/internal/store"
 )
 
 // Name is a name that has a record.
 type Name struct {
 	Text string
-	stored.Record
-	forever bool   // its counts are kept
-	carried string // the last second that it used under another epoch
+	store.Record
+	State store.State
 }
 
 // Listing is what a deployment holds, in order of name.
 type Listing struct {
 	Names     []Name
-	Sequences []sequence.State
+	Sequences []store.Sequence
 	Damaged   []error
 }
 
 // List reads all the names and sequences. It writes nothing.
-func (s *Store) List(ctx context.Context) (l Listing, err error) {
-	servers, err := s.Servers(ctx)
+func (d *Deployment) List(ctx context.Context) (l Listing, err error) {
+	servers, err := d.Servers(ctx)
 	if err != nil {
 		return l, err
 	}
-	if l.Names, l.Damaged, err = s.names(ctx, servers); err != nil {
-		return l, err
-	}
-	names, hasHash, err := s.sequenceNames(ctx, servers)
+	l.Names, l.Damaged, err = d.Names(ctx, servers)
 	if err != nil {
 		return l, err
 	}
-	states, failures := make([]sequence.State, len(names)), make([]error, len(names))
-	err = each(ctx, names, func(ctx context.Context, i int, name string) (err error) {
-		states[i], err = s.Show(ctx, name)
-		if isNoSequence(err) || errors.Is(err, errs.Refused) || errors.Is(err, errs.BadReply) {
-			failures[i], err = fmt.Errorf("sequence %q: %w", name, err), nil
+	names, hasHash, err := d.SequenceNames(ctx, servers)
+	if err != nil {
+		return l, err
+	}
+	sequences, failures := make([]store.Sequence, len(names)), make([]error, len(names))
+	err = store.Each(ctx, names, func(ctx context.Context, i int, name string) (err error) {
+		sequences[i], err = d.Show(ctx, name)
+		if IsNoSequence(err) || errors.Is(err, errs.Refused) || errors.Is(err, errs.BadReply) {
+			failures[i] = fmt.Errorf("sequence %q: %w", name, err)
+			return nil
 		}
 		return err
 	})
 	for i, name := range names {
 		if failures[i] == nil {
-			l.Sequences = append(l.Sequences, states[i])
+			l.Sequences = append(l.Sequences, sequences[i])
 		} else if hasHash[name] { // else it is some other program's key
 			l.Damaged = append(l.Damaged, failures[i])
 		}
@@ -62,44 +58,46 @@ func (s *Store) List(ctx context.Context) (l Listing, err error) {
 	return l, err
 }
 
-func isNoSequence(err error) bool {
+// IsNoSequence reports whether err says that a name's keys are missing, or hold something else.
+func IsNoSequence(err error) bool {
 	return errors.Is(err, errs.BadKey) || errors.Is(err, errs.NoSequence)
 }
 
-// Show reads one sequence.
-func (s *Store) Show(ctx context.Context, name string) (state sequence.State, err error) {
-	counter := s.Sequences.Stranger(name)
-	err = s.Retry(ctx, func(ctx context.Context) (err error) {
-		state, err = counter.Show(ctx)
+// Show reads a sequence that hosts may use.
+func (d *Deployment) Show(ctx context.Context, name string) (store.Sequence, error) {
+	q, err := d.Sequence(name).Show(ctx)
+	if q.IsRetired {
+		return q, errs.ErrRetired
+	}
+	return q, err
+}
+
+// CheckNewSequence refuses to have a sequence made on a deployment that is leaving, where it would have no share.
+func (d *Deployment) CheckNewSequence(ctx context.Context, name string) error {
+	plan, err := d.ReadPlan(ctx)
+	if err != nil || (plan.Role != store.Leaving && plan.Role != store.Left) {
 		return err
-	})
-	return state, err
+	}
+	if _, err := d.Show(ctx, name); !errors.Is(err, errs.NoSequence) {
+		return err
+	}
+	return fmt.Errorf("%w: `redisid move` is taking it off this Redis: make sequence %q on the new one", errs.Moved, name)
 }
 
-func (s *Store) sequenceNames(ctx context.Context, servers []Server) (names []string, hasHash map[string]bool, err error) {
-	hasHash = map[string]bool{}
-	err = s.scan(ctx, servers, "ids[_:]*", func(key string) {
-		if name, ok := s.Layout.NameOfSequence(key); ok {
-			hasHash[name] = hasHash[name] || strings.HasPrefix(key, "ids:")
-		}
-	})
-	return slices.Sorted(maps.Keys(hasHash)), hasHash, err
-}
-
-func (s *Store) names(ctx context.Context, servers []Server) (names []Name, damaged []error, err error) {
-	states, err := s.states(ctx, servers)
+// Names returns those that have a record, in order, and an error for each whose record is damaged.
+func (d *Deployment) Names(ctx context.Context, servers []store.Server) (names []Name, damaged []error, err error) {
+	keys, err := d.StateKeys(ctx, servers)
 	if err != nil {
 		return nil, nil, err
 	}
-	found, failures := make([][]Name, len(states)), make([][]error, len(states))
-	err = each(ctx, states, func(ctx context.Context, i int, state string) error {
-		fields, err := s.recordFields(ctx, state)
-		for field, text := range fields {
-			name, isName := s.Layout.NameOfField(field)
-			if record, ok := stored.ParseRecord(text); isName && ok {
-				found[i] = append(found[i], Name{name, record, fields[stored.Kept+field] == "0", fields[stored.Carried+field]})
-			} else if isName {
-				failures[i] = append(failures[i], damagedRecord(name))
+	found, failures := make([][]Name, len(keys)), make([][]error, len(keys))
+	err = store.Each(ctx, keys, func(ctx context.Context, i int, key string) error {
+		state, entries, err := d.ReadEntries(ctx, key)
+		for text, entry := range entries {
+			if entry.IsDamaged {
+				failures[i] = append(failures[i], store.Damaged(text))
+			} else {
+				found[i] = append(found[i], Name{text, entry.Record, state})
 			}
 		}
 		return err
@@ -107,28 +105,4 @@ func (s *Store) names(ctx context.Context, servers []Server) (names []Name, dama
 	names = slices.Concat(found...)
 	slices.SortFunc(names, func(a, b Name) int { return strings.Compare(a.Text, b.Text) })
 	return names, slices.Concat(failures...), err
-}
-
-func damagedRecord(name string) error {
-	return fmt.Errorf("%w: the record of %q is damaged: run `redisid repair reset`", errs.BadKey, name)
-}
-
-// recordFields reads the records in a state hash, and the other fields but for the ledgers.
-func (s *Store) recordFields(ctx context.Context, state string) (map[string]string, error) {
-	fields := map[string]string{}
-	for cursor := "0"; ; {
-		replies, err := s.run(ctx, on(state).add("HSCAN", state, cursor, "MATCH", "[nekc]*:*", "COUNT", "500"))
-		if err != nil {
-			return nil, err
-		}
-		reply, _ := replies[0].([]any)
-		if len(reply) != 2 {
-			return nil, script.Malformed(replies)
-		}
-		found, err := redis.StringMap(reply[1], nil)
-		maps.Copy(fields, found)
-		if cursor, err = redis.String(reply[0], err); err != nil || cursor == "0" {
-			return fields, err
-		}
-	}
 }

@@ -2,168 +2,183 @@ package admin
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"strconv"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/redisid/redisid/internal/errs"
-	"github.com/redisid/redisid/internal/mint"
-	"github.com/redisid/redisid/internal/stored"
+	"github.com/redisid/redisid/internal/keys"
+	"github.com/redisid/redisid/internal/store"
 )
 
-// Repair is a change that has been worked out, and not yet made.
+// Repair is a change that has been worked out, and not yet made. Hosts may mint while it is.
 type Repair struct {
-	Says string // what it does or, if Apply is nil, why there is nothing to do
-	// Apply makes the change, unless the name has been minted since it was worked out.
+	Says  string // what it does or, if Apply is nil, why there is nothing to do
 	Apply func(context.Context) error
 }
 
-func (s *Store) repair(b *batch, format string, args ...any) Repair {
-	return Repair{fmt.Sprintf(format, args...), func(ctx context.Context) error {
-		err := s.write(ctx, b)
-		if errors.Is(err, errChanged) {
-			return fmt.Errorf("%w: the name is being minted: stop those hosts, and try again", errs.Refused)
-		}
-		return err
-	}}
+// subject is the name that a Repair is for.
+type subject struct {
+	keys.Name
+	*store.Entry
+	state   store.State
+	isAlone bool // in its state hash
 }
 
-// Lead returns how far a record is ahead of the clock, or 0 if that is too little to matter.
-func (s *Store) Lead(r stored.Record) time.Duration {
-	if lead := r.Time().Unix() - s.Now(); lead > mint.LargeLead {
-		return time.Duration(lead) * time.Second
+// find reads a name, which must have a record, and sets the Clock by its server.
+func (d *Deployment) find(ctx context.Context, name string) (subject, error) {
+	k := d.Layout.Name(name)
+	if _, err := d.Identify(ctx, k.State); err != nil {
+		return subject{}, err
 	}
-	return 0
-}
-
-// recorded reads the fields of a name that must have a record.
-func (s *Store) recorded(ctx context.Context, name string) (*history, error) {
-	if err := s.readClock(ctx, s.Layout.Name(name).State); err != nil {
-		return nil, err
-	}
-	h, err := s.history(ctx, name, "")
-	if err == nil && h.record == "" {
+	state, entries, err := d.ReadEntries(ctx, k.State)
+	listed, _ := d.Layout.ParseHistory(k.History())
+	if err == nil && entries[listed] == nil {
 		err = fmt.Errorf("%w name %q: Redis has no record of it: check it, and the prefix, with `redisid list`", errs.Invalid, name)
 	}
-	return h, err
+	return subject{k, entries[listed], state, len(entries) == 1}, err
 }
 
-// replaceRecord starts a batch that saves the record's count in the ledger, if the record is unchanged.
-func (h *history) replaceRecord() *batch {
-	return h.writeCopy(h.change().given(h.keys.Field, h.record))
+// whom names what a change of its state hash's second affects.
+func (s subject) whom(name string) string {
+	if s.isAlone {
+		return fmt.Sprintf("%q", name)
+	}
+	return fmt.Sprintf("%q and the other names of %s", name, s.State)
 }
 
-// Reset forgets the last ID of a name that is ahead of the clock, or whose record is damaged. Its
-// days' counts stay, and keep it from repeating when the clock reaches those seconds again.
-func (s *Store) Reset(ctx context.Context, name string) (Repair, error) {
-	h, err := s.recorded(ctx, name)
+// Reset takes back a name that is ahead of the clock, or mends one whose record is damaged.
+func (d *Deployment) Reset(ctx context.Context, name string) (Repair, error) {
+	s, err := d.find(ctx, name)
 	if err != nil {
 		return Repair{}, err
 	}
-	b := h.replaceRecord().add("HDEL", h.keys.State, h.keys.Field)
-	record, ok := stored.ParseRecord(h.record)
-	if !ok {
-		r := s.repair(b, "delete the damaged record of %q, which is %.80q", name, h.record)
-		return Repair{r.Says, func(ctx context.Context) error {
-			if _, err := s.Do(ctx, s.DrawCommand(h.keys)); err != nil { // nobody knows what it has used
+	if s.IsDamaged {
+		return Repair{fmt.Sprintf("mend the damaged record of %q", name), func(ctx context.Context) error {
+			// Nobody knows what it has used, so it needs a term after this one.
+			if err := d.SetSide(ctx, s.State, s.state.Side, store.State{Second: max(s.state.Second, d.Clock.Now())}); err != nil {
 				return err
 			}
-			return r.Apply(ctx)
+			return d.MendEntry(ctx, s.Name, s.Entry)
 		}}, nil
 	}
-	if s.Lead(record) == 0 {
+
+	now := d.Clock.Now()
+	if s.state.Lead(now) == 0 {
 		return Repair{Says: fmt.Sprintf("%q is not ahead of the clock", name)}, nil
 	}
-	if carried, err := strconv.ParseInt(h.carried, 10, 64); err == nil && record.Epoch.Unix()+carried >= s.Now()-mint.LargeLead {
-		return Repair{}, fmt.Errorf("%w: %q is ahead of the clock because its epoch was changed, and a reset would use seconds twice: wait it out",
+	gain := s.state.Lead(max(now, s.state.Floor))
+	if gain == 0 {
+		return Repair{}, fmt.Errorf("%w: %q is ahead of the clock because an epoch was changed, and a reset would use seconds twice: wait it out",
 			errs.Refused, name)
 	}
-	return s.repair(b, "take %q back to the clock, by %v: new IDs are lower than those minted during the lead", name, s.Lead(record)), nil
+	says := fmt.Sprintf("take %s back to the clock, by %v: new IDs are lower than those minted during the lead", s.whom(name), gain)
+	return Repair{says, func(ctx context.Context) error { return d.Store.Reset(ctx, s.State) }}, nil
 }
 
-// SetEpoch changes the epoch that a name belongs to. It goes on from its last second, so IDs still increase.
-func (s *Store) SetEpoch(ctx context.Context, name, epoch string) (Repair, error) {
-	h, err := s.recorded(ctx, name)
-	if err != nil {
+// SetEpoch changes the epoch that a name belongs to. Its IDs still increase, which may put other
+// names ahead of the clock: that must be confirmed.
+func (d *Deployment) SetEpoch(ctx context.Context, name string, epoch store.Epoch, isConfirmed bool) (Repair, error) {
+	s, err := d.find(ctx, name)
+	switch {
+	case err != nil:
 		return Repair{}, err
-	}
-	was, ok := stored.ParseRecord(h.record)
-	if !ok {
-		return Repair{}, damagedRecord(name)
-	} else if was.EpochText == epoch {
+	case s.IsDamaged:
+		return Repair{}, store.Damaged(name)
+	case s.Epoch == epoch:
 		return Repair{Says: fmt.Sprintf("%q has epoch %s", name, epoch)}, nil
 	}
-	// The last second may fall on another date now, whose count is not the record's.
-	text := fmt.Sprintf("%s %d 0 0 0", epoch, was.Second+1)
-	var warning string
-	if record, _ := stored.ParseRecord(text); s.Lead(record) > 0 {
-		warning = fmt.Sprintf(", which puts it %v ahead of the clock until that catches up", s.Lead(record))
+
+	says := fmt.Sprintf("change the epoch of %q from %s to %s", name, s.Epoch, epoch)
+	used := min(s.state.Second, s.Epoch.Midnight(s.Date+1)) - s.Epoch.Unix + epoch.Unix
+	lead := store.State{Second: used}.Lead(max(d.Clock.Now(), s.state.Second))
+	if lead > 0 {
+		says += fmt.Sprintf(", which puts %s %v ahead of the clock until that catches up", s.whom(name), lead)
 	}
-	b := h.replaceRecord().add("HSET", h.keys.State, h.keys.Field, text, stored.Carried+h.keys.Field, was.Second)
-	return s.repair(b, "change the epoch of %q from %s to %s%s", name, was.EpochText, epoch, warning), nil
+	return Repair{says, func(ctx context.Context) error {
+		if lead > 0 && !s.isAlone && !isConfirmed {
+			return fmt.Errorf("%w: this would %s: pass --yes, or leave the name unused for that long first", errs.Refused, says)
+		}
+		return d.Store.SetEpoch(ctx, s.Name, epoch)
+	}}, nil
 }
 
 // SetRetention sets how long a name's counts are kept. A day key's TTL is lengthened to match. None is shortened or given one.
-func (s *Store) SetRetention(ctx context.Context, name string, retention time.Duration) (Repair, error) {
-	if _, err := s.recorded(ctx, name); err != nil {
-		return Repair{}, err
-	}
-	servers, err := s.Servers(ctx)
+func (d *Deployment) SetRetention(ctx context.Context, name string, retention time.Duration) (Repair, error) {
+	s, err := d.find(ctx, name)
 	if err != nil {
 		return Repair{}, err
 	}
-	k := s.Layout.Name(name)
-	dates, _, err := s.dates(ctx, servers, escapeGlob(k.DayPrefix())+"*")
-	if err != nil {
-		return Repair{}, err
-	}
-	name, _ = s.Layout.NameOfField(k.Field)
-	h, err := s.wholeHistory(ctx, name, dates[name])
-	if err != nil {
-		return Repair{}, err
-	}
-	b, span := h.change(), "for ever"
+	span := "for ever"
 	if retention > 0 {
 		span = fmt.Sprintf("for %.4g days", retention.Hours()/24)
 	}
-	for date, d := range h.days {
-		lasts := int64(forever)
-		if retention > 0 {
-			lasts = max(h.midnight(date+1).Add(retention).Unix()-s.Now(), 0)
-		}
-		if d.ttl != missing {
-			s.extend(b, k.Day(date.Time()), d.ttl, lasts)
-		}
-	}
-	return s.repair(h.writeRetention(h.writeCopy(b), retention), "keep the counts of %q %s", name, span), nil
-}
-
-// CopyCounts brings the state hashes' copy of every name's counts up to date with its keys, and drops the days that have expired.
-func (s *Store) CopyCounts(ctx context.Context) (Repair, error) {
-	servers, err := s.Servers(ctx)
-	if err != nil {
-		return Repair{}, err
-	}
-	names, _, err := s.names(ctx, servers)
-	if err != nil {
-		return Repair{}, err
-	}
-	return Repair{fmt.Sprintf("copy the counts of %d names, and drop the copies that have expired", len(names)), func(ctx context.Context) error {
-		dates, _, err := s.dates(ctx, servers, escapeGlob(s.Layout.Prefix)+":*")
+	return Repair{fmt.Sprintf("keep the counts of %q %s", name, span), func(ctx context.Context) error {
+		found, err := d.findDays(ctx, s.Start())
 		if err != nil {
 			return err
 		}
-		return each(ctx, names, func(ctx context.Context, _ int, name Name) error {
-			for {
-				h, err := s.wholeHistory(ctx, name.Text, dates[name.Text])
-				if err == nil {
-					err = s.write(ctx, h.writeCopy(h.change()))
-				}
-				if !errors.Is(err, errChanged) {
-					return err
-				}
-			}
+		listed, _ := d.Layout.ParseHistory(s.History())
+		return store.UntilUnchanged(func() error { return d.setRetention(ctx, s.Name, found.Dates[listed], retention) })
+	}}, nil
+}
+
+func (d *Deployment) setRetention(ctx context.Context, name keys.Name, dates []store.Date, retention time.Duration) error {
+	h, err := d.ReadHistory(ctx, name, dates)
+	if err != nil {
+		return err
+	}
+	expiries, err := d.KeyExpiries(ctx, h)
+	if err != nil {
+		return err
+	}
+
+	edit := h.Edit()
+	if store.Later(h.Retention, retention) != retention {
+		// The keys of earlier days outlast the new retention, and need their unused IDs until they expire.
+		edit.SetOldest(h.Epoch.DateAt(h.Now) + 1)
+	}
+	h.Retention = retention
+	edit.SetRetention(retention)
+	edit.CopyKeys(h)
+	for date, expiry := range expiries {
+		if later := store.Later(expiry, h.Expiry(date)); later != expiry {
+			edit.SetKeyExpiry(date, later)
+		}
+	}
+	return d.Write(ctx, edit.Done())
+}
+
+// CopyCounts brings every history up to date with its day keys, and drops the days that have expired.
+func (d *Deployment) CopyCounts(ctx context.Context) (Repair, error) {
+	found, err := d.findDays(ctx, d.Layout.Prefix+":")
+	if err != nil {
+		return Repair{}, err
+	}
+	names := slices.Collect(maps.Keys(found.Dates))
+	says := fmt.Sprintf("copy the counts of %d names, and drop the copies that have expired", len(names))
+	return Repair{says, func(ctx context.Context) error {
+		return store.Each(ctx, names, func(ctx context.Context, _ int, name string) error {
+			return store.UntilUnchanged(func() error { return d.copyCounts(ctx, d.Layout.Name(name), found.Dates[name]) })
 		})
 	}}, nil
+}
+
+func (d *Deployment) copyCounts(ctx context.Context, name keys.Name, dates []store.Date) error {
+	h, err := d.ReadHistory(ctx, name, dates)
+	if err != nil {
+		return err
+	}
+	edit := h.Edit()
+	edit.CopyKeys(h)
+	return d.Write(ctx, edit.Done())
+}
+
+func (d *Deployment) findDays(ctx context.Context, start string) (DayKeys, error) {
+	servers, err := d.Servers(ctx)
+	if err != nil {
+		return DayKeys{}, err
+	}
+	return d.FindDays(ctx, servers, start)
 }

@@ -3,87 +3,44 @@
 //
 //  1. A number is taken by one atomic add, so no two callers get the same.
 //  2. A block is replaced only once nothing more can be taken from it.
-//  3. One renewal runs at a time, so blocks are served in the order reserved.
-//  4. A number is served only while its lease is fresh, or Redis is known to be away.
+//  3. A Dispenser has one renewal at a time, so blocks are served in the order reserved.
+//  4. A number is served only while its Lease is fresh, or Redis is not answering.
 //     Callers look at the clock for that about once in a millisecond of demand.
+//
+// Locks are taken in the order Dispenser, then Group or Heartbeat.
 package block
 
 import (
-	"context"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/redisid/redisid/internal/flight"
-	"github.com/redisid/redisid/internal/report"
-)
-
-// Source reserves blocks. A Dispenser makes one call to it at a time.
-type Source interface {
-	// Renew makes one attempt to confirm the blocks granted so far, and to reserve up to n more numbers.
-	// Those are spare if a minute of demand is already held, and should not come at other hosts' cost.
-	Renew(ctx context.Context, n int64, spare bool) (Grant, error)
-	// Settle is called once nothing more of the blocks granted so far will be handed out.
-	Settle(ctx context.Context)
-}
-
-// Grant is a Source's answer.
-type Grant struct {
-	Held        Verdict // on the blocks granted before
-	After, Size int64   // the new block, which may be empty
-	Short       error   // why it is empty, if more was asked for
-	// Stamp is added to each number of the new block, and of the earlier ones if Confirmed.
-	Stamp int64
-	// Meter, unless nil, counts those of the numbers that are handed out. It is brought
-	// up to date before each call to the Source.
-	Meter *atomic.Int64
-}
-
-// Verdict says what becomes of the blocks that a Dispenser holds.
-type Verdict int
-
-const (
-	// Confirmed blocks go on under the new stamp.
-	Confirmed Verdict = iota
-	// Lapsed blocks keep their old stamp, and serve until there is a block to replace them.
-	Lapsed
-	// Void blocks must not be served.
-	Void
 )
 
 // Dispenser hands out increasing numbers.
 type Dispenser struct {
-	current    atomic.Pointer[block] // never nil; written under mu
-	validUntil atomic.Int64          // a flight.Now, until which callers need not wait for a renewal
+	current      atomic.Pointer[block] // never nil; written under mu
+	excusedUntil atomic.Int64          // a flight.Now, until which the Lease need not be fresh
 
-	Config
-
-	mu     sync.Mutex
-	lease  *lease   // of the current block and the queue
-	queue  []*block // to serve after the current block
-	queued int64    // numbers in it
-	wanted int64    // by callers who are waiting
-	low    int64    // stock below which a caller starts a renewal
-	closed bool
-	demand demand
-	pulse  pulse
-}
-
-// Config is fixed for a Dispenser's life.
-type Config struct {
+	// Fixed by Init.
 	Policy
-	Name   string
-	Source Source
-	Scope  *flight.Scope
-	Report *report.Reporter
-}
+	name  string
+	group *Group
 
-// lease is the blocks that are confirmed together.
-type lease struct {
-	stamp atomic.Int64
-	meter *atomic.Int64
-	// Guarded by Dispenser.mu.
-	lapsed, ended bool
+	mu       sync.Mutex
+	queue    []*block // to serve after the current block, under the same Lease
+	queued   int64    // numbers in it
+	wanted   int64    // by callers who are waiting
+	low      int64    // stock below which a caller starts a renewal
+	demand   demand
+	used     Usage    // not yet reported, if the Source counts it
+	renewal  *renewal // queued or under way, or nil
+	isActive bool     // the Heartbeat visits it
+	isClosed bool
+	isWarned bool // of the present run of failures
+
+	holder any // only the Source uses it, during a renewal
 }
 
 type block struct {
@@ -93,7 +50,7 @@ type block struct {
 	limit       atomic.Int64 // may be taken without a look at the clock
 	mark        atomic.Int64 // may be taken without the lock
 	after, size int64
-	lease       *lease
+	lease       *Lease
 	pace        pace
 	counted     int64 // of those taken; guarded by Dispenser.mu
 }
@@ -113,10 +70,13 @@ func (p *pace) stride(now time.Duration, place int64) int64 {
 	return p.perMilli.Load()
 }
 
-// Init readies d, which holds nothing until it is asked.
-func (d *Dispenser) Init(config Config) {
-	d.Config, d.lease = config, new(lease)
-	d.current.Store(&block{lease: d.lease})
+// noLease is that of a Dispenser which holds nothing.
+var noLease = new(Lease)
+
+// Init readies d, which holds nothing until it is asked. Without a Group it must not be asked to wait.
+func (d *Dispenser) Init(name string, policy Policy, group *Group) {
+	d.name, d.Policy, d.group = name, policy, group
+	d.current.Store(&block{lease: noLease})
 }
 
 // Ticket is a place in a block that Take could not honour by itself.
@@ -142,31 +102,52 @@ func (d *Dispenser) Take() (int64, Ticket) {
 // Look returns the ticket's number or, past the end of its block, a later one. If
 // that takes waiting, it returns a Ticket that must go to Redeem.
 func (d *Dispenser) Look(t Ticket) (int64, Ticket) {
-	now := flight.Now()
-	if mark := t.block.mark.Load(); t.place <= mark && int64(now) < d.validUntil.Load() {
+	now, mark := flight.Now(), t.block.mark.Load()
+	if t.place <= mark && d.mayServe(t.block.lease, now) {
 		if stride := t.block.pace.stride(now, t.place); stride > 0 && d.MaxAge == 0 {
 			t.block.limit.Store(min(t.place+stride, mark))
 		}
 		return t.block.number(t.place), Ticket{}
 	}
+
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.place(&t) && d.valid(now) {
+	if d.place(&t) && d.mayServeAtOnce(now) {
 		return d.serve(t), Ticket{}
 	}
 	return 0, t
 }
 
-func (d *Dispenser) valid(now time.Duration) bool { return int64(now) < d.validUntil.Load() }
+func (d *Dispenser) lease() *Lease { return d.current.Load().lease }
+
+func (d *Dispenser) isTooOld(lease *Lease, now time.Duration) bool {
+	return d.MaxAge > 0 && lease.age(now) >= d.MaxAge
+}
+
+func (d *Dispenser) mayServe(lease *Lease, now time.Duration) bool {
+	isFresh := lease.age(now) < fresh
+	isExcused := int64(now) < d.excusedUntil.Load()
+	return (isFresh || isExcused) && !d.isTooOld(lease, now)
+}
+
+// mayServeAtOnce is mayServe, but also asks whether Redis is away. d must hold stock.
+func (d *Dispenser) mayServeAtOnce(now time.Duration) bool {
+	d.wake(now)
+	if !d.mayServe(d.lease(), now) && d.group.isAway(now) {
+		d.excusedUntil.Store(int64(now + overdue))
+	}
+	return d.mayServe(d.lease(), now)
+}
 
 // place sees to it that t is a place within a live block, and reports whether there was one.
 func (d *Dispenser) place(t *Ticket) bool {
-	if t.block != nil && t.block.lease.ended {
+	if t.block != nil && t.block.lease != d.lease() {
 		d.forfeit(t)
 	}
 	for t.block == nil || t.place > t.block.size {
 		b := d.current.Load()
-		if *t = (Ticket{b, b.taken.Add(1)}); t.place > b.size && !d.advance() {
+		*t = Ticket{b, b.taken.Add(1)}
+		if t.place > b.size && !d.advance() {
 			return false
 		}
 	}
@@ -175,8 +156,8 @@ func (d *Dispenser) place(t *Ticket) bool {
 
 // forfeit gives up a place that will not be handed out.
 func (d *Dispenser) forfeit(t *Ticket) {
-	if b := t.block; b != nil && t.place <= b.size && b.lease.meter != nil {
-		b.lease.meter.Add(-1)
+	if b := t.block; b != nil && t.place <= b.size {
+		d.addUse(b.lease, -1)
 	}
 	*t = Ticket{}
 }
@@ -195,7 +176,9 @@ func (d *Dispenser) advance() bool {
 		return false
 	}
 	next := d.queue[0]
-	d.queue[0], d.queue, d.queued = nil, d.queue[1:], d.queued-next.size
+	d.queue[0] = nil
+	d.queue = d.queue[1:]
+	d.queued -= next.size
 	d.replace(next)
 	return true
 }
@@ -208,12 +191,17 @@ func (d *Dispenser) replace(next *block) {
 	d.setLow(d.low)
 }
 
-// count brings the demand and the meter up to date with what was taken from b.
+// count brings the demand and the use up to date with what was taken from b.
 func (d *Dispenser) count(b *block, taken int64) {
 	more := min(taken, b.size) - b.counted
-	b.counted, d.demand.unseen = b.counted+more, d.demand.unseen+more
-	if b.lease.meter != nil {
-		b.lease.meter.Add(more)
+	b.counted += more
+	d.demand.unseen += more
+	d.addUse(b.lease, more)
+}
+
+func (d *Dispenser) addUse(lease *Lease, n int64) {
+	if n != 0 && d.group.counter != nil {
+		d.used = d.used.Add(lease.Day, n)
 	}
 }
 
@@ -221,7 +209,7 @@ func (d *Dispenser) count(b *block, taken int64) {
 func (d *Dispenser) Level() (left int64, perSecond float64) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.pulse.timer != nil {
+	if d.isActive {
 		perSecond = d.demand.perSecond
 	}
 	return d.stock(), perSecond
@@ -232,56 +220,38 @@ func (d *Dispenser) stock() int64 {
 	return max(b.size-b.taken.Load(), 0) + d.queued
 }
 
+// setLow sets the mark, past which callers take the lock. All do while d is idle, and so wake it.
 func (d *Dispenser) setLow(low int64) {
 	b := d.current.Load()
 	d.low = low
-	b.mark.Store(min(b.size, b.size+d.queued-low))
+	if d.isActive {
+		b.mark.Store(min(b.size, b.size+d.queued-low))
+	} else {
+		b.mark.Store(0)
+	}
 	b.limit.Store(0)
 }
 
-// keep takes in a Grant, and reports whether what d now holds is confirmed.
-func (d *Dispenser) keep(g Grant) bool {
-	if g.Held == Lapsed && g.Size == 0 {
-		d.lease.lapsed = true
-		return false
-	} else if g.Held != Confirmed {
-		d.startLease(&lease{meter: g.Meter})
-		if g.Meter != nil {
-			d.demand.lastUsed = flight.Now() // so that a further renewal reports the last of the old lease
+// keep takes in a Source's answer.
+func (d *Dispenser) keep(r *Request) {
+	if r.Lease != d.lease() {
+		if r.Size == 0 && d.lease().hasLapsed.Load() {
+			return
 		}
+		d.startLease(r.Lease)
 	}
-	d.lease.lapsed = false
-	d.lease.stamp.Store(g.Stamp)
-	if last := len(d.queue) - 1; last >= 0 && d.queue[last].after+d.queue[last].size == g.After {
-		d.queue[last].size += g.Size
-	} else if g.Size > 0 {
-		d.queue = append(d.queue, &block{after: g.After, size: g.Size, lease: d.lease})
+	last := len(d.queue) - 1
+	if last >= 0 && d.queue[last].after+d.queue[last].size == r.After {
+		d.queue[last].size += r.Size
+	} else if r.Size > 0 {
+		d.queue = append(d.queue, &block{after: r.After, size: r.Size, lease: r.Lease})
 	}
-	d.queued += g.Size
-	return true
+	d.queued += r.Size
 }
 
 // startLease drops all that is held.
-func (d *Dispenser) startLease(next *lease) {
+func (d *Dispenser) startLease(next *Lease) {
 	d.current.Load().mark.Store(0)
-	d.lease.ended, d.lease, d.queue, d.queued = true, next, nil, 0
+	d.queue, d.queued = nil, 0
 	d.replace(&block{lease: next})
-}
-
-// Close drops what is held, and lets the Source settle. No Redeem may be under way, or follow.
-func (d *Dispenser) Close(ctx context.Context) {
-	d.mu.Lock()
-	r := d.pulse.renewal
-	d.closed = true
-	d.startLease(new(lease))
-	d.rest()
-	d.mu.Unlock()
-	if r != nil {
-		select {
-		case <-r.done:
-		case <-ctx.Done():
-			return
-		}
-	}
-	d.Source.Settle(ctx)
 }

@@ -18,7 +18,7 @@ type Policy struct {
 	Fixed  bool          // reserve whole Blocks as they run out, whatever the demand
 	Lasts  time.Duration // otherwise hold enough for this long
 	Most   int64         // but no more than this
-	MaxAge time.Duration // if not 0, a lease serves this long after it is confirmed and no longer
+	MaxAge time.Duration // if not 0, a Lease serves this long after it is confirmed and no longer
 }
 
 // demand is a moving average of the numbers taken.
@@ -40,13 +40,13 @@ func (d *Dispenser) measure(now time.Duration) {
 
 // toReserve returns how many numbers the next renewal should ask for, and whether they are spare.
 func (d *Dispenser) toReserve() (n int64, spare bool) {
-	stock := d.stock()
-	if d.lease.lapsed {
+	stock, hasLapsed := d.stock(), d.lease().hasLapsed.Load()
+	if hasLapsed {
 		stock = 0
 	}
 	missing := d.wanted - stock
 	if d.Fixed {
-		if stock < d.Block/2 || d.lease.lapsed {
+		if stock < d.Block/2 || hasLapsed {
 			missing = max(missing, 1)
 		}
 		return min((max(missing, 0)+d.Block-1)/d.Block, d.Most/d.Block) * d.Block, false
@@ -57,7 +57,7 @@ func (d *Dispenser) toReserve() (n int64, spare bool) {
 	}
 	for _, span := range [...]time.Duration{min(lasts, time.Minute), lasts} {
 		target := int64(min(d.demand.perSecond*span.Seconds()*headroom, float64(d.Most)))
-		if missing > 0 || stock < target-target/16 || d.lease.lapsed {
+		if missing > 0 || stock < target-target/16 || hasLapsed {
 			return min(max(missing, target-stock, d.Block), d.Most), span > time.Minute
 		}
 	}

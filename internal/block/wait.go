@@ -1,21 +1,16 @@
 package block
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"github.com/redisid/redisid/internal/errs"
 	"github.com/redisid/redisid/internal/flight"
 )
 
-const (
-	// patience is how long callers wait for a lease that has run out to be confirmed,
-	// before Redis counts as away. It leaves time to find a new primary.
-	patience = time.Second
-	// retryAfter spaces the renewals meanwhile.
-	retryAfter = 50 * time.Millisecond
-)
+// retryAfter spaces the renewals of a caller who has stock, and only waits to have it confirmed.
+const retryAfter = 50 * time.Millisecond
 
 // Redeem returns the ticket's number or a later one, once a renewal allows. After an
 // error the ticket is void, and may be redeemed again. ctx must have a deadline.
@@ -45,7 +40,8 @@ func (d *Dispenser) TakeN(ctx context.Context, numbers []int64) error {
 		for i := range got {
 			rest[i] = b.number(before + i + 1)
 		}
-		if rest = rest[got:]; len(rest) > 0 && !d.advance() {
+		rest = rest[got:]
+		if len(rest) > 0 && !d.advance() {
 			// They took some of it meanwhile.
 			if err := d.await(ctx, int64(len(rest)), func() bool { return d.stock() > 0 }); err != nil {
 				return err
@@ -60,31 +56,33 @@ func (d *Dispenser) TakeN(ctx context.Context, numbers []int64) error {
 
 // await waits until there are n numbers, as inStock tells, that may be served. It unlocks meanwhile.
 func (d *Dispenser) await(ctx context.Context, n int64, inStock func() bool) error {
-	p, arrived := &d.pulse, flight.Now()
+	arrived := flight.Now()
+	// With stock, the wait is only to learn whether Redis is away. That may take half of the caller's time.
+	enough := arrived + patience
+	if deadline, ok := ctx.Deadline(); ok {
+		enough = min(enough, arrived+time.Until(deadline)/2)
+	}
+
 	var failure error
 	for {
-		stocked, now := inStock(), flight.Now()
+		isStocked, now := inStock(), flight.Now()
 		// However slow the link, a renewal begun since the call is as fresh as can be had.
-		if stocked && (d.valid(now) || p.confirmed > arrived) {
+		if isStocked && (d.mayServeAtOnce(now) || d.lease().age(arrived) <= 0) {
 			return nil
 		}
-		if !stocked || d.withinMaxAge(now) < now {
-			if failure != nil {
-				return failure
-			}
-			failure = d.awaitRenewal(ctx, n, nil)
-			continue
-		}
-
-		// There is stock, so the wait is only to learn whether Redis is away.
-		p.doubted = cmp.Or(p.doubted, now)
-		left := patience - (now - p.doubted)
+		isTooOld := d.isTooOld(d.lease(), now)
+		left := min(enough-now, d.group.untilAway(now))
 		switch {
-		case left <= 0 || errs.Lasting(failure):
-			d.excuse(now)
-			return nil
-		case ctx.Err() != nil:
+		case (!isStocked || isTooOld) && failure != nil:
+			return failure
+		case !isStocked:
+			failure = d.awaitRenewal(ctx, n, nil)
+		case isTooOld:
+			failure = d.awaitRenewal(ctx, 0, nil)
+		case errors.Is(ctx.Err(), context.Canceled):
 			return context.Cause(ctx)
+		case left <= 0 || ctx.Err() != nil || errs.Lasting(failure):
+			return nil
 		case failure != nil:
 			d.mu.Unlock()
 			flight.Sleep(ctx, min(retryAfter, left))

@@ -4,6 +4,7 @@ package errs
 
 import (
 	"errors"
+	"fmt"
 	"time"
 )
 
@@ -33,6 +34,9 @@ func (k Kind) Error() string { return "redisid: " + string(k) }
 
 // Lasting reports whether err has a Kind. Any other error may pass.
 func Lasting(err error) bool { return errors.As(err, new(Kind)) }
+
+// ErrRetired is what a deployment answers once a move has finished with it.
+var ErrRetired = fmt.Errorf("%w: this Redis has been retired by `redisid move`: point this host at the new one", Moved)
 
 // ErrAgain asks for another attempt at once, with what the last one taught.
 var ErrAgain = errors.New("the server asked for another attempt")

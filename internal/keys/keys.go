@@ -1,7 +1,7 @@
 // Package keys names everything that redisid stores.
 //
 // No two names can meet: a day key ends in its date, and every other key ends
-// in a word. Each of a name's fields starts with a word of its own and a colon.
+// in a word of its own.
 package keys
 
 import (
@@ -22,6 +22,8 @@ const (
 	SequencePrefix = "ids_"
 
 	dateLayout = "2006:01:02"
+	history    = "history"
+	escaped    = ":escaped"
 )
 
 // Layout is how one Generator spells its keys.
@@ -34,22 +36,21 @@ type Layout struct {
 // Name is where one name's data lives.
 type Name struct {
 	State string // the state hash
-	Field string // the name's field in it
 	// Unwrapped is the name without the hash tag that Cluster needs, as a Java
 	// host would spell it. It is empty where the two do not differ.
 	Unwrapped string
 
-	beforeDate, afterDate string
+	start, end string // of its keys
 }
 
 // State returns the state hash of the names with the given hash tag.
 func (l Layout) State(tag string) string { return l.own(tag, ":state") }
 
-// Ping returns a key beside that state hash, which exists only within one script.
-func (l Layout) Ping(tag string) string { return l.own(tag, ":ping") }
+// Scratch returns a key beside that state hash, which exists only within one script.
+func (l Layout) Scratch(tag string) string { return l.own(tag, ":ping") }
 
-// Mark returns the key from which a new state hash learns of a move. Tagged layouts have one in each slot.
-func (l Layout) Mark(tag string) string { return l.own(tag, ":mark") }
+// Side returns the key from which a new state hash learns its side in a move. Tagged layouts have one in each slot.
+func (l Layout) Side(tag string) string { return l.own(tag, ":mark") }
 
 // Move returns the key that says which move the deployment is part of.
 func (l Layout) Move() string { return l.Prefix + ":move" }
@@ -61,69 +62,73 @@ func (l Layout) own(tag, word string) string {
 	return l.Prefix + ":{" + tag + "}" + word
 }
 
+// Receipt returns the key of a receipt beside a state hash.
+func Receipt(state, id string) string {
+	return strings.TrimSuffix(state, "state") + id + ":receipt"
+}
+
 // Name returns the keys of name.
 func (l Layout) Name(name string) Name {
 	var n Name
-	kind, tag := "name:", hashTag(name)
+	tag := hashTag(name)
 	switch {
 	case !l.Tagged:
 	case tag == "":
 		n.Unwrapped, tag = name, name
 		if strings.Contains(name, "}") {
-			// Any text with a tag is someone's name, so the mark goes outside it.
-			kind, tag, n.afterDate = "escaped:", url.QueryEscape(name), ":escaped"
+			// Any text with a tag is someone's name, so what tells this one apart goes outside it.
+			tag, n.end = url.QueryEscape(name), escaped
 		}
 		name = "{" + tag + "}"
 	case name == "{"+tag+"}":
 		n.Unwrapped = tag
 	}
-	n.State, n.Field, n.beforeDate = l.State(tag), kind+name, l.Prefix+":"+name+":"
+	n.State, n.start = l.State(tag), l.Prefix+":"+name+":"
 	return n
 }
 
-// NameOfField returns the name whose record a field is. Of two spellings it gives the one without braces.
-func (l Layout) NameOfField(field string) (name string, ok bool) {
-	kind, name, _ := strings.Cut(field, ":")
-	if kind == "escaped" {
-		name, _ = url.QueryUnescape(hashTag(name))
+// split undoes [Name.Key] for a last part of a known length. Of a name's two spellings it gives the one without braces.
+func (l Layout) split(key string, length int) (name, last string, ok bool) {
+	rest, isEscaped := strings.CutSuffix(strings.TrimPrefix(key, l.Prefix+":"), escaped)
+	if len(rest) < length+2 {
+		return "", "", false
+	}
+	name, last = rest[:len(rest)-length-1], rest[len(rest)-length:]
+	if isEscaped {
+		name, _ = url.QueryUnescape(hashTag(name)) // the check below covers a failure
 	}
 	n := l.Name(name)
-	return cmp.Or(n.Unwrapped, name), name != "" && n.Field == field
+	return cmp.Or(n.Unwrapped, name), last, n.Key(last) == key
+}
+
+// ParseHistory is the reverse of [Name.History].
+func (l Layout) ParseHistory(key string) (name string, ok bool) {
+	name, last, ok := l.split(key, len(history))
+	return name, ok && last == history
 }
 
 // ParseDay is the reverse of [Name.Day].
 func (l Layout) ParseDay(key string) (name string, date time.Time, ok bool) {
-	kind := "name:"
-	rest, escaped := strings.CutSuffix(strings.TrimPrefix(key, l.Prefix+":"), ":escaped")
-	if escaped {
-		kind = "escaped:"
-	}
-	cut := max(len(rest)-len(":"+dateLayout), 0)
-	date, err := time.Parse(":"+dateLayout, rest[cut:])
-	if err != nil {
-		return "", date, false
-	}
-	name, ok = l.NameOfField(kind + rest[:cut])
-	return name, date, ok && l.Name(name).Day(date) == key
+	name, last, ok := l.split(key, len(dateLayout))
+	date, err := time.Parse(dateLayout, last)
+	return name, date, ok && err == nil
 }
+
+// Key returns the name's key that has the given last part.
+func (n Name) Key(last string) string { return n.start + last + n.end }
+
+// Start returns how each of the name's keys starts.
+func (n Name) Start() string { return n.start }
+
+// History returns the hash of the name's finished days.
+func (n Name) History() string { return n.Key(history) }
 
 // Day returns the key that counts the name's IDs on the date that t shows.
 func (n Name) Day(t time.Time) string {
 	var room [len(time.RFC3339)]byte
 	date := t.AppendFormat(room[:0], time.RFC3339) // the one layout that package time does not parse anew
 	date[4], date[7] = ':', ':'
-	return n.beforeDate + string(date[:len(dateLayout)]) + n.afterDate
-}
-
-// DayPrefix returns how each of its day keys starts.
-func (n Name) DayPrefix() string { return n.beforeDate }
-
-// Receipt returns the key of a Buffer's receipt for the date that t shows.
-func (n Name) Receipt(t time.Time, holder string) string { return n.Day(t) + ":" + holder + ":held" }
-
-// Unused returns the hash of how many IDs Buffers reserved and did not hand out, on each day of t's year.
-func (n Name) Unused(t time.Time) string {
-	return n.beforeDate + t.Format("2006") + n.afterDate + ":unused"
+	return n.Key(string(date[:len(dateLayout)]))
 }
 
 // Sequence returns a sequence's counter and its state hash. Neither depends on
@@ -135,7 +140,7 @@ func (l Layout) Sequence(name string) (counter, state string) {
 	}
 	tag := cmp.Or(hashTag(counter), counter)
 	if !l.Sharded || strings.Contains(tag, "}") { // which no tag can hold
-		tag = TagForSlot(redisc.Slot(counter))
+		tag = TagBeside(counter)
 	}
 	return counter, "ids:{" + tag + "}:" + name + ":seq"
 }
@@ -162,6 +167,9 @@ func (l Layout) OtherSequenceHashes(name string) (states []string) {
 	}
 	return states
 }
+
+// TagBeside returns a hash tag that falls in the slot of key.
+func TagBeside(key string) string { return TagForSlot(redisc.Slot(key)) }
 
 // TagForSlot returns the lowest number that, as a hash tag, falls in slot.
 func TagForSlot(slot int) string {

@@ -2,152 +2,232 @@ package mint
 
 import (
 	"context"
-	"crypto/rand"
-	"fmt"
+	"errors"
 	"math"
-	"slices"
-	"sync/atomic"
 
 	"github.com/redisid/redisid/internal/block"
 	"github.com/redisid/redisid/internal/errs"
 	"github.com/redisid/redisid/internal/flight"
-	"github.com/redisid/redisid/internal/keys"
-	"github.com/redisid/redisid/internal/transport"
+	"github.com/redisid/redisid/internal/store"
 )
 
-// holder is the Go side of scripts/hold.lua, and the Source of one Buffer. Its blocks
-// are low halves of IDs. Within one term, day and shift each is unique whichever second
-// it is paired with, so a block stays good for as long as Redis proves those unchanged.
+// holder is the Source of the Buffers that share a state hash. Their blocks are the low halves
+// of IDs. Within one term and day each is unique whichever second it is paired with, so they
+// share one Lease for as long as those two stay the same and the receipt stands.
 type holder struct {
-	engine *Engine
-	text   string
-	keys   keys.Name
+	lane    *lane
+	receipt store.Receipt
+	// report has been sent, and not answered. Every try must carry the same, which then counts once.
+	report []store.Use
+	isSent bool
 
-	serial          int64
-	accounts        []*account // not yet settled
-	held            standing   // of the blocks that the Dispenser has
-	since           int64      // the serial of the call that reserved the first of them
-	serving         *account   // that the Dispenser draws on until it has taken in the last Grant
-	lastLow         int64
-	floor, floorEra int64 // in case the Engine forgets the name
+	lease *block.Lease // nil while there is none
+	term  string       // of the lease
 }
 
-// standing is what blocks must have in common to share a second.
-type standing struct {
-	account *account
-	term    term
-	shift   uint32
+// buffer is a holder's note on one Buffer.
+type buffer struct {
+	unwrapped unwrappedWatch
+	// Where its last block ended. A later one of that term and day must be above.
+	term string
+	date store.Date
+	last uint32
 }
 
-// account is a holder's dealings with one day, which its receipt mirrors.
-type account struct {
-	day             int64
-	receipt, unused any // keys
-	field           int64
-	answered        int64 // the serial of the last call that was
-	reserved, told  int64 // the receipt's totals after that call
-	used            atomic.Int64
+// Holder returns the Source for the Buffers of a state hash. It must get one call at a time.
+func (e *Engine) Holder(state string) block.Counter {
+	return &holder{lane: e.useLane(state), receipt: store.NewReceipt(state)}
 }
 
-// hold is what makes a call one of hold.lua.
-type hold struct {
-	account           *account
-	serial, answered  int64
-	totals            string
-	used, count, from int64 // the last two from the reply
-}
-
-// Holder returns a supply of name's IDs for one Dispenser.
-func (e *Engine) Holder(name string) block.Source {
-	return &holder{engine: e, text: name, keys: e.Layout.Name(name)}
-}
-
-func (h *holder) Renew(ctx context.Context, n int64, _ bool) (block.Grant, error) {
-	nm, err := h.engine.lock(ctx, h.text)
-	if err != nil {
-		return block.Grant{}, err
+func bufferOf(r *block.Request) *buffer {
+	if *r.Holder == nil {
+		*r.Holder = new(buffer)
 	}
-	if nm.floor < h.floor {
-		nm.floor, nm.floorEra = h.floor, h.floorEra
+	return (*r.Holder).(*buffer)
+}
+
+func (h *holder) Renew(ctx context.Context, requests []*block.Request) {
+	s := h.lane.engine.store
+	var fit []*block.Request
+	for _, r := range requests {
+		r.Err = h.lane.prepare(ctx)
+		if r.Err == nil && s.Layout.Tagged {
+			r.Err = bufferOf(r).unwrapped.check(ctx, s, s.Layout.Name(r.Name).Unwrapped)
+		}
+		if r.Err == nil {
+			fit = append(fit, r)
+		}
 	}
-	l := nm.lane
-	c := l.newCall(true)
-	if c.day = max(h.engine.dayOf(l.clock.now()), nm.day); n == 0 && (h.held.account == nil || h.held.account.day != c.day) {
-		l.mu.Unlock()
-		return block.Grant{Held: block.Lapsed}, nil
+	if len(fit) > 0 {
+		h.renew(ctx, fit)
 	}
-	c.orders, c.hold = append(c.orders, order{name: nm, n: n}), h.next(h.account(c.day))
-	c.Join()
+}
+
+func (h *holder) renew(ctx context.Context, requests []*block.Request) {
+	err := h.hold(ctx, requests)
+	if store.MayBlameOneName(err) && len(requests) > 1 {
+		h.renew(ctx, requests[:len(requests)/2])
+		h.renew(ctx, requests[len(requests)/2:])
+		return
+	}
+	if errors.Is(err, errs.Moved) {
+		h.lapse()
+		_ = h.Report(ctx, requests) // the next beat tries again
+	}
+	for _, r := range requests {
+		if err != nil {
+			r.Err = err
+		}
+	}
+}
+
+// hold makes one call of hold.lua.
+func (h *holder) hold(ctx context.Context, requests []*block.Request) error {
+	l, s := h.lane, h.lane.engine.store
+	var m store.Minting
+	for _, r := range requests {
+		if r.N > 0 {
+			name := s.Name(r.Name)
+			m.Reservations = append(m.Reservations, store.Reservation{Name: &name, N: r.N})
+		}
+	}
+
+	l.mu.Lock()
+	l.address(&m)
+	isFirstTry := !h.isSent
+	if isFirstTry {
+		h.takeReport(requests, m.Date)
+	}
+	cmd := s.HoldCommand(&m, &l.memory, &h.receipt, h.report)
 	l.mu.Unlock()
 
-	o, err := c.ride(ctx, 0, true)
-	if transport.Code(err) == "WRONGTYPE" {
-		return block.Grant{}, fmt.Errorf("%w: %s or %s is no hash: move it away", errs.BadKey, l.state, c.hold.account.unused)
-	} else if err != nil {
-		return block.Grant{}, err
+	asked := flight.Now()
+	header, err := s.Hold(ctx, cmd, &m, &h.receipt)
+	if isFirstTry && store.MayBlameOneName(err) {
+		h.giveReportBack(requests)
 	}
-	grant := h.grant(c, o)
-	h.settle(ctx, c.hold.account)
-	return grant, nil
+	err = h.afterReport(err)
+
+	l.mu.Lock()
+	err = l.hear(header, err)
+	l.mu.Unlock()
+	if err != nil {
+		return l.fetchSide(ctx, err)
+	}
+	h.confirm(header, m.Date)
+	h.lease.Confirm(asked, (header.Second-s.Epoch.Unix)<<32)
+	h.grant(requests, m.Reservations)
+	return nil
 }
 
-func (h *holder) grant(c *call, o *order) block.Grant {
-	a, last := c.hold.account, o.first+o.n-1
-	a.answered, h.floor, h.floorEra = c.hold.serial, last, c.term.era
-	a.reserved += o.n
-	a.told = min(c.hold.used, a.reserved-o.n)
-	low, now := last&math.MaxUint32, standing{a, c.term, uint32(last - c.hold.count)}
-	grant := block.Grant{After: low - o.n, Size: o.n, Stamp: last - low, Meter: &a.used}
-	if now != h.held || c.hold.from > h.since || grant.After < h.lastLow {
-		if grant.Held = block.Lapsed; o.n == 0 {
-			h.held.term = term{} // and so it stays until there is a block to replace them
-			return grant
+// takeReport takes the requests' use. What callers are waiting for counts as used on the given
+// date, so that a process which ends without Close has counted it. Their Buffer then owes that much less.
+func (h *holder) takeReport(requests []*block.Request, date store.Date) {
+	h.isSent = true
+	for _, r := range requests {
+		for _, use := range r.Used.Add(int64(date), r.Waiting) {
+			h.report = append(h.report, store.Use{Name: r.Name, Date: store.Date(use.Day), N: use.N})
 		}
-		h.held, h.since = now, c.hold.serial
+		r.Used = block.Usage(nil).Add(int64(date), -r.Waiting)
 	}
-	h.lastLow = low
-	return grant
 }
 
-func (h *holder) account(day int64) *account {
-	if i := slices.IndexFunc(h.accounts, func(a *account) bool { return a.day == day }); i >= 0 {
-		return h.accounts[i]
+// giveReportBack undoes takeReport, for a call that Redis has not run.
+func (h *holder) giveReportBack(requests []*block.Request) {
+	byName := map[string]*block.Request{}
+	for _, r := range requests {
+		byName[r.Name] = r
 	}
-	date := h.engine.date(day)
-	a := &account{day: day, receipt: h.keys.Receipt(date, rand.Text()[:16]), unused: h.keys.Unused(date), field: int64(date.YearDay())}
-	h.accounts = append(h.accounts, a)
-	return a
+	for _, use := range h.report {
+		r := byName[use.Name]
+		r.Used = r.Used.Add(int64(use.Date), use.N)
+	}
+	h.report, h.isSent = nil, false
 }
 
-func (h *holder) next(a *account) *hold {
-	h.serial++
-	return &hold{account: a, serial: h.serial, answered: a.answered, totals: fmt.Sprint(a.reserved, a.told), used: max(a.used.Load(), 0)}
+// afterReport takes the outcome of a call that carried the report.
+func (h *holder) afterReport(err error) error {
+	if err == nil {
+		h.report, h.isSent = nil, false
+	}
+	if errors.Is(err, store.ErrReceiptLost) {
+		h.lapse()
+		h.receipt = store.NewReceipt(h.lane.state)
+		return errs.ErrAgain
+	}
+	return err
 }
 
-func (h *holder) Settle(ctx context.Context) {
-	h.held, h.serving = standing{}, nil
-	h.settle(ctx, nil)
+func (h *holder) lapse() {
+	if h.lease != nil {
+		h.lease.Lapse()
+	}
+	h.lease = nil
 }
 
-// settle reports the last of each account that nothing more is handed out from, and
-// deletes its receipt. One that fails is tried again next time.
-func (h *holder) settle(ctx context.Context, current *account) {
-	e := h.engine
-	h.accounts = slices.DeleteFunc(h.accounts, func(a *account) bool {
-		if a == current || a == h.held.account || a == h.serving {
-			return false
+// confirm starts another Lease, unless the present one is of this term and date.
+func (h *holder) confirm(header store.Header, date store.Date) {
+	if h.lease == nil || h.term != header.Term || h.lease.Day != int64(date) {
+		h.lapse()
+		h.lease, h.term = &block.Lease{Day: int64(date)}, header.Term
+	}
+}
+
+func (h *holder) grant(requests []*block.Request, reservations []store.Reservation) {
+	for _, r := range requests {
+		r.Lease = h.lease
+		if r.N == 0 {
+			continue
 		}
-		a.reserved, a.told = 0, 0 // a missing receipt may be this very call's work
-		cmd := e.Hold.Command(h.keys.State, 4, 14)
-		cmd.Args = append(cmd.Args, h.keys.State, h.keys.Day(e.date(a.day)), "", e.epochText, e.epochUnix, a.day, e.expiry(a.day), "", "", h.keys.Field, "")
-		h.next(a).extend(&cmd)
-		_, err := e.do(ctx, cmd)
-		return err == nil
-	})
-	h.serving = h.held.account
+		got := &reservations[0]
+		reservations = reservations[1:]
+		h.lane.reportRecoveries(got)
+		r.Err = got.Err
+		if r.Err == nil {
+			r.After, r.Size = got.First&math.MaxUint32-1, got.N
+			r.Err = h.accept(r)
+		}
+	}
 }
 
-// extend adds hold.lua's own keys and arguments to mint.lua's.
-func (h *hold) extend(cmd *flight.Command) {
-	cmd.Args = append(slices.Insert(cmd.Args, 4, h.account.receipt, h.account.unused), h.serial, h.answered, h.used, h.account.field, h.totals)
+// accept checks a new block against the Buffer's last.
+func (h *holder) accept(r *block.Request) error {
+	b, date := bufferOf(r), store.Date(h.lease.Day)
+	if b.term == h.term && b.date == date && r.After < int64(b.last) {
+		h.lane.mu.Lock()
+		defer h.lane.mu.Unlock()
+		h.lane.memory.Doubt()
+		return errs.ErrAgain
+	}
+	b.term, b.date, b.last = h.term, date, uint32(r.After+r.Size)
+	h.lane.engine.store.Report.IDs.Add(r.Size)
+	return nil
+}
+
+func (h *holder) Report(ctx context.Context, requests []*block.Request) error {
+	if h.isSent {
+		if err := h.deliver(ctx); err != nil {
+			return err
+		}
+	}
+	for _, r := range requests {
+		r.Waiting = 0 // they will get nothing
+	}
+	h.takeReport(requests, 0)
+	if len(h.report) == 0 {
+		h.isSent = false
+		return nil
+	}
+	return h.deliver(ctx)
+}
+
+func (h *holder) deliver(ctx context.Context) error {
+	return h.afterReport(h.lane.engine.store.ReportUse(ctx, &h.receipt, h.report))
+}
+
+func (h *holder) Undelivered() (n int64, isAny bool) {
+	for _, use := range h.report {
+		n += use.N
+	}
+	return n, len(h.report) > 0
 }

@@ -3,116 +3,117 @@ package mint
 import (
 	"slices"
 
-	"github.com/redisid/redisid/internal/keys"
-	"github.com/redisid/redisid/internal/report"
+	"github.com/redisid/redisid/internal/store"
 )
 
 const (
-	// MaxN is the most IDs that callers share in one order.
+	// MaxN is the most IDs that callers share in one reservation.
 	MaxN = 1 << 22
-	// maxNamesPerCall keeps calls short, so that Redis serves one while the riders of
+	// maxNamesPerBatch keeps calls short, so that Redis serves one while the waiters of
 	// another are woken. Beyond it, sharing saves little.
-	maxNamesPerCall = 48
+	maxNamesPerBatch = 48
 	// maxRecent bounds the spans that a name keeps while its calls overlap.
 	maxRecent = 256
 )
 
 // name is what an Engine remembers of one name.
 type name struct {
-	text      string
-	keys      keys.Name
-	field     any // keys.Field, boxed once
+	store.Name
 	lane      *lane
 	unwrapped unwrappedWatch
 
 	// Guarded by lane.mu.
-	open     *call  // that callers may still join
-	seat     int    // of its order there
-	floor    int64  // the highest ID received
-	floorEra int64  // of the term that the floor was minted in
-	flying   int    // calls that have left and not landed
-	recent   []span // received while other calls were flying
-	dropped  int64  // the highest ID that recent no longer holds
-	day      int64  // of the last second that the script used or asked for
-	keyDay   int64  // of key
-	key      any
-	trouble  trouble
+	open     *batch // that callers may still join
+	index    int    // of its reservation there
+	inAir    int    // calls that have left and not landed
+	received received
+	minted   store.Date // the latest on which it has been
 
-	served    bool // under key, so its TTL has been seen to
-	isolated  bool // it may be why Redis refused a shared call
-	warned    bool // of its present lead over the clock
-	used      bool // since the last sweep
-	forgotten bool
+	isSuspect   bool // it may be why Redis refused a shared call
+	isUsed      bool // since the last sweep
+	isForgotten bool
 }
 
-// trouble is what a name needs recover.lua for.
-type trouble struct {
-	kind report.Recovery // "" for none
-	era  int64
+// join puts n more IDs in a batch that has not left, after those of earlier callers.
+func (nm *name) join(n int64) place {
+	var isOpener bool
+	if nm.open == nil || nm.open.Reservations[nm.index].N+n > MaxN {
+		nm.open, isOpener = nm.chooseBatch()
+		nm.index = nm.open.add(nm)
+	}
+	r := &nm.open.Reservations[nm.index]
+	p := place{batch: nm.open, index: nm.index, after: r.N, isOpener: isOpener}
+	r.N += n
+	nm.open.Join()
+	return p
+}
+
+func (nm *name) chooseBatch() (b *batch, isNew bool) {
+	l := nm.lane
+	if nm.isSuspect { // it must not cost the others a round trip
+		return newBatch(l, 1), true
+	}
+	isInOpen := nm.open == l.open
+	if l.open != nil && !isInOpen && len(l.open.names) < maxNamesPerBatch {
+		return l.open, false
+	}
+	l.open = newBatch(l, l.size)
+	return l.open, true
 }
 
 type span struct{ first, last int64 }
 
-// board puts n more IDs on a call that has not left, after those of earlier callers.
-// Whoever opened the call must send it.
-func (nm *name) board(n int64) (c *call, seat int, ahead int64, opened bool) {
-	l := nm.lane
-	if c = nm.open; c == nil || c.orders[nm.seat].n+n > MaxN {
-		// A name that needs a call of another kind must not cost the others a round trip.
-		apart := nm.isolated || nm.trouble.kind != "" || nm.day > l.today
-		if opened = apart || c != nil || l.open == nil || len(l.open.orders) == maxNamesPerCall; !opened {
-			c = l.open
-		} else if c = l.newCall(apart); !apart {
-			l.open = c
-		}
-		nm.open, nm.seat = c, len(c.orders)
-		c.orders = append(c.orders, order{name: nm})
-	}
-	o := &c.orders[nm.seat]
-	ahead, o.n = o.n, o.n+n
-	c.Join()
-	return c, nm.seat, ahead, opened
+// received is the IDs that a name has had in one term. The script cannot check against
+// them: it keeps no memory of what Redis has lost.
+type received struct {
+	term    string
+	highest int64
+	recent  []span // received while other calls were in the air
+	dropped int64  // the highest that recent no longer holds
 }
 
-// dayKey returns the name's key for a day, and whether its TTL is still to be seen to.
-func (nm *name) dayKey(day int64) (key any, unserved bool) {
-	if nm.key == nil || nm.keyDay != day {
-		nm.key, nm.keyDay, nm.served = nm.keys.Day(nm.lane.engine.date(day)), day, false
+// floor returns what the IDs of a call that leaves now must be above, if they are of this term.
+func (r *received) floor(term string) int64 {
+	if r.term != term {
+		return 0
 	}
-	return nm.key, !nm.served
+	return r.highest
 }
 
-// receive accepts IDs unless they are at or below the floor that their call left
-// with, or a call that overlapped it got some of the same. The script can see
-// neither: it keeps no memory of what Redis has lost.
-func (nm *name) receive(got span, floor, era int64) bool {
+// verdict is what received makes of some IDs.
+type verdict int
+
+const (
+	accepted verdict = iota
+	tooLate          // to be checked
+	repeated
+)
+
+// add takes in the IDs of a call that left with the given floor. isOverlapping says whether others are in the air.
+func (r *received) add(term string, got span, floor int64, isOverlapping bool) verdict {
+	if r.term != term {
+		*r = received{term: term}
+	}
 	overlaps := func(s span) bool { return s.first <= got.last && got.first <= s.last }
 	switch {
-	case nm.trouble.kind == report.Rollback:
-		return false
-	case got.first > nm.floor:
-		nm.floor, nm.floorEra, nm.day = got.last, era, got.last>>32/secondsPerDay
-	case got.first <= floor || slices.ContainsFunc(nm.recent, overlaps):
-		nm.trouble = trouble{report.Rollback, nm.floorEra}
-		return false
-	case got.first <= nm.dropped:
-		return false
+	case got.first > r.highest:
+		r.highest = got.last
+	case got.first <= floor || slices.ContainsFunc(r.recent, overlaps):
+		return repeated
+	case got.first <= r.dropped:
+		return tooLate
 	}
-	if len(nm.recent) == maxRecent {
-		for _, s := range nm.recent[:maxRecent/2] {
-			nm.dropped = max(nm.dropped, s.last)
-		}
-		nm.recent = slices.Delete(nm.recent, 0, maxRecent/2)
-	}
-	if nm.flying > 1 {
-		nm.recent = append(nm.recent, got)
-	}
-	return true
-}
 
-// landed ends one of the name's calls.
-func (nm *name) landed() {
-	if nm.flying--; nm.flying == 0 {
-		nm.recent = nm.recent[:0]
+	if len(r.recent) == maxRecent {
+		for _, s := range r.recent[:maxRecent/2] {
+			r.dropped = max(r.dropped, s.last)
+		}
+		r.recent = slices.Delete(r.recent, 0, maxRecent/2)
 	}
+	if isOverlapping {
+		r.recent = append(r.recent, got)
+	} else {
+		r.recent = r.recent[:0]
+	}
+	return accepted
 }

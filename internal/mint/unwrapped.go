@@ -6,12 +6,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/gomodule/redigo/redis"
-	"github.com/mna/redisc"
-
 	"github.com/redisid/redisid/internal/errs"
-	"github.com/redisid/redisid/internal/flight"
-	"github.com/redisid/redisid/internal/keys"
+	"github.com/redisid/redisid/internal/store"
 )
 
 const (
@@ -26,25 +22,26 @@ const (
 // slot, out of the script's reach, so it is looked for before a name's first ID
 // and then in the background.
 type unwrappedWatch struct {
-	due   atomic.Int64 // of the next look, in the server's Unix time; 0 before the first
-	found atomic.Bool  // only a look that succeeds changes it
+	due     atomic.Int64 // of the next look, in the server's Unix time; 0 before the first
+	isFound atomic.Bool  // only a look that succeeds changes it
 }
 
-func (w *unwrappedWatch) check(ctx context.Context, e *Engine, name string) error {
-	due, now := w.due.Load(), e.clock.now()
-	switch {
-	case w.found.Load():
-		return w.look(ctx, e, name)
-	case due == 0:
-		brief, cancel := context.WithTimeout(ctx, min(unwrappedPatience, e.Scope.Attempt()/2))
-		defer cancel()
-		if err := w.look(brief, e, name); err == nil || ctx.Err() != nil || errs.Lasting(err) {
-			return err
-		}
-		w.due.Store(now + 1)
-	case (now >= due || now < due-2*unwrappedRecheck) && w.due.CompareAndSwap(due, now+unwrappedRecheck):
-		e.Scope.Go(func() {
-			if w.look(e.Scope.Context(), e, name) != nil {
+// check takes the name as Java hosts spell it, or "" if that makes no difference.
+func (w *unwrappedWatch) check(ctx context.Context, s *store.Store, name string) error {
+	if name == "" {
+		return nil
+	}
+	if w.isFound.Load() {
+		return w.look(ctx, s, name)
+	}
+	due, now := w.due.Load(), s.Clock.Now()
+	if due == 0 {
+		return w.lookFirst(ctx, s, name)
+	}
+	isDue := now >= due || now < due-2*unwrappedRecheck // or the clock has been set back
+	if isDue && w.due.CompareAndSwap(due, now+unwrappedRecheck) {
+		s.Scope.Go(func() {
+			if w.look(s.Scope.Context(), s, name) != nil {
 				w.due.Store(now + 1)
 			}
 		})
@@ -52,27 +49,37 @@ func (w *unwrappedWatch) check(ctx context.Context, e *Engine, name string) erro
 	return nil
 }
 
-func (w *unwrappedWatch) look(ctx context.Context, e *Engine, name string) error {
-	today := func() string {
-		return keys.Layout{Prefix: e.Layout.Prefix}.Name(name).Day(e.date(e.dayOf(e.clock.now())))
+func (w *unwrappedWatch) lookFirst(ctx context.Context, s *store.Store, name string) error {
+	if !s.Clock.IsHeard() { // today is the server's
+		if _, err := s.Identify(ctx, s.Layout.Name(name).State); err != nil {
+			return err
+		}
 	}
-	key := today()
-	reply, err := e.do(ctx, flight.Command{Key: key, Name: "MGET", Args: []any{key}})
+	brief, cancel := context.WithTimeout(ctx, min(unwrappedPatience, s.Scope.Attempt()/2))
+	defer cancel()
+	err := w.look(brief, s, name)
+	if err == nil || ctx.Err() != nil || errs.Lasting(err) {
+		return err
+	}
+	w.due.Store(s.Clock.Now() + 1)
+	return nil
+}
+
+func (w *unwrappedWatch) look(ctx context.Context, s *store.Store, name string) error {
+	today := s.Epoch.DateAt(s.Clock.Now())
+	key, isFound, err := s.HasUnwrappedKey(ctx, name, today)
+	if isFound { // a name that is refused gets no replies to follow the clock by
+		_, err = s.Identify(ctx, key)
+	}
 	if err != nil {
 		return err
 	}
-	values, _ := redis.Int64s(reply, nil) // what is no number is no counter
-	found := len(values) == 1 && values[0] > 0
-	if found { // a name that is refused gets no replies to follow the clock by
-		if _, err := e.ping(ctx, redisc.Slot(key)); err != nil {
-			return err
-		} else if today() != key {
-			return w.look(ctx, e, name)
-		}
+	if s.Epoch.DateAt(s.Clock.Now()) != today {
+		return w.look(ctx, s, name)
 	}
-	w.found.Store(found)
-	w.due.Store(e.clock.now() + unwrappedRecheck)
-	if !found {
+	w.isFound.Store(isFound)
+	w.due.Store(s.Clock.Now() + unwrappedRecheck)
+	if !isFound {
 		return nil
 	}
 	return fmt.Errorf("%w: %s exists: move the hosts that write it to the name {%s}, as docs/migrating.md describes",

@@ -62,7 +62,7 @@ func (b *borrowed) newPipe() (p *flight.Pipe) {
 		},
 		Failed: func(f flight.Failure) {
 			err := Classify(f.Err, b.tagged)
-			if !b.loader.resend(p, f, err) {
+			if !b.loader.resend(p, f, err) && !redial(p, f, err) {
 				f.Call.Land(nil, err)
 			}
 		},

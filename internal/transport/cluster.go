@@ -24,7 +24,7 @@ const (
 	maxRedirects = 5
 )
 
-var errUnsettled = &Error{error: errors.New("no Cluster node serves the key's slot yet")}
+var errUnsettled = &Error{Err: errors.New("no Cluster node serves the key's slot yet")}
 
 // cluster sends each command to the node that owns its key.
 type cluster struct {
@@ -76,7 +76,7 @@ func (c *cluster) Send(key string, call flight.Call, small bool) {
 
 // failed follows redirects.
 func (c *cluster) failed(n *node, call flight.Call, cmd *flight.Command, err *Error) {
-	redirect := redisc.ParseRedir(err.error)
+	redirect := redisc.ParseRedir(err.Err)
 	if cmd == nil || cmd.Key != "" {
 		c.observe(err)
 	}

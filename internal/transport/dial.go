@@ -39,7 +39,7 @@ type dialer struct {
 func (d dialer) dial(ctx context.Context, scope *flight.Scope, addr string) (_ flight.Wire, err error) {
 	if d.Credentials != nil {
 		if d.login.user, d.login.password, err = d.Credentials(ctx); err != nil {
-			return nil, &Error{error: fmt.Errorf("getting credentials: %w", err)}
+			return nil, &Error{Err: fmt.Errorf("getting credentials: %w", err)}
 		}
 	}
 	if d.timeout > 0 {

@@ -20,10 +20,11 @@ type Error struct {
 	Code string
 	// Unreachable means that nothing took a connection at an address that the user gave.
 	Unreachable bool
-	error
+	Err         error
 }
 
-func (e *Error) Unwrap() error { return e.error }
+func (e *Error) Error() string { return e.Err.Error() }
+func (e *Error) Unwrap() error { return e.Err }
 
 // Code returns the code of the Error in err, or "".
 func Code(err error) string {
@@ -42,7 +43,7 @@ func Unreachable(err error) bool {
 // Redis 6.2 and lent clients bury the code in the text. The first one counts:
 // a key's name may follow it.
 var errorCode = regexp.MustCompile(`\b(ASK|BUSY|CLUSTERDOWN|CROSSSLOT|FORMAT|LOADING|MASTERDOWN|MISCONF|MOVED|NOAUTH|NOIDENTITY|` +
-	`NOINFO|NOPERM|NOREPLICAS|NOSCRIPT|NOTIME|OOM|READONLY|REPLACED|RETIRED|TRYAGAIN|UPGRADE|WRONGPASS|WRONGTYPE|ACL failure|script can't)\b`)
+	`NOINFO|NOPERM|NOREPLICAS|NOSCRIPT|NOTIME|OOM|READONLY|REFUSED|REPLACED|RETIRED|TRYAGAIN|WRONGPASS|WRONGTYPE|ACL failure|script can't)\b`)
 
 // remedies holds the codes that last.
 var remedies = map[string]string{
@@ -56,7 +57,7 @@ var remedies = map[string]string{
 	"MISCONF":    "mend the server's persistence",
 	"CROSSSLOT":  "the server is sharded: use a redis+cluster:// URL for a Cluster, or redis+sharded:// for a service with one endpoint, or set Client.Cluster or Client.Sharded",
 	"MOVED":      "this is a Cluster: use a redis+cluster:// URL, or set Client.Cluster",
-	"FORMAT":     "a newer redisid wrote it: upgrade this program",
+	"FORMAT":     "this program knows only format 2",
 	"WRONGTYPE":  "move the key away",
 }
 
@@ -72,14 +73,14 @@ func Classify(err error, cluster bool) *Error {
 	if e := (*Error)(nil); errors.As(err, &e) {
 		return e
 	}
-	e := &Error{Code: errorCode.FindString(err.Error()), error: err}
+	e := &Error{Code: errorCode.FindString(err.Error()), Err: err}
 	if strings.Contains(e.Code, " ") {
 		e.Code = "NOPERM" // a denial inside a script has no code
 	}
 	if e.Code == "RETIRED" {
-		e.error = fmt.Errorf("%w: this Redis has been retired by `redisid move`: point this host at the new one", errs.Moved)
+		e.Err = errs.ErrRetired
 	} else if remedy := remedies[e.Code]; remedy != "" && (e.Code != "MOVED" || !cluster) {
-		e.error = fmt.Errorf("%w: %w: %s", errs.Refused, err, remedy)
+		e.Err = fmt.Errorf("%w: %w: %s", errs.Refused, err, remedy)
 	} else if e.Code == "" && noCluster.MatchString(err.Error()) {
 		return misconfigured(fmt.Errorf("%w: this is no Cluster: use a redis:// URL, or redis+sharded:// for a sharded service with one endpoint", err))
 	} else if e.Code == "" && lastingText.MatchString(err.Error()) {
@@ -88,7 +89,7 @@ func Classify(err error, cluster bool) *Error {
 	return e
 }
 
-func misconfigured(err error) *Error { return &Error{error: fmt.Errorf("%w: %w", errs.Refused, err)} }
+func misconfigured(err error) *Error { return &Error{Err: fmt.Errorf("%w: %w", errs.Refused, err)} }
 
 // classifyDial is Classify for a failure to connect. It keeps passwords out of it.
 func classifyDial(err error) *Error {
@@ -105,7 +106,7 @@ func classifyDial(err error) *Error {
 	case errors.As(err, &certificate), errors.As(err, &notTLS):
 		return misconfigured(fmt.Errorf("%w: check the URL's scheme and the TLS settings", err))
 	case errors.As(err, &op) && op.Op == "dial":
-		return &Error{Unreachable: true, error: err}
+		return &Error{Unreachable: true, Err: err}
 	}
 	return Classify(err, false)
 }
@@ -118,4 +119,4 @@ func (e *Error) demoted() bool {
 }
 
 // discovered is e for a server that the user did not name: another may be about to take its place.
-func (e *Error) discovered() *Error { return &Error{Code: e.Code, error: e.error} }
+func (e *Error) discovered() *Error { return &Error{Code: e.Code, Err: e.Err} }

@@ -27,7 +27,7 @@ func newNode(scope *flight.Scope, d dialer, addr string, cluster bool, failed on
 		Dial:   func(ctx context.Context) (flight.Wire, error) { return d.dial(ctx, scope, addr) },
 		Failed: func(f flight.Failure) {
 			err := Classify(f.Err, cluster)
-			if !n.loader.resend(n.Pipe, f, err) {
+			if !n.loader.resend(n.Pipe, f, err) && !redial(n.Pipe, f, err) {
 				failed(n, f.Call, f.Command, err)
 			}
 		},

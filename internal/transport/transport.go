@@ -61,16 +61,36 @@ func do(ctx context.Context, scope *flight.Scope, t Transport, cmd flight.Comman
 // resent is a call that has departed once, and goes again with another command.
 type resent struct {
 	flight.Call
-	cmd    flight.Command
-	hops   int // redirects followed
-	misses int // NOSCRIPT answers
+	cmd          flight.Command
+	hops         int // redirects followed
+	misses       int // NOSCRIPT answers
+	hasRedialled bool
 }
 
 func (r *resent) Depart() *flight.Command { return &r.cmd }
 
 func again(call flight.Call, cmd *flight.Command) *resent {
 	if r, ok := call.(*resent); ok {
-		return &resent{r.Call, *cmd, r.hops, r.misses}
+		return &resent{r.Call, *cmd, r.hops, r.misses, r.hasRedialled}
 	}
 	return &resent{Call: call, cmd: *cmd}
+}
+
+// redial sends a call once more if its server is retired, and reports whether it did. That answer
+// has ended the connection, and the address may lead to the server's successor by now.
+func redial(p *flight.Pipe, f flight.Failure, err *Error) bool {
+	if err.Code != "RETIRED" {
+		return false
+	}
+	if f.Command == nil { // it was still queued
+		p.Send(f.Call, false)
+		return true
+	}
+	r := again(f.Call, f.Command)
+	if r.hasRedialled {
+		return false
+	}
+	r.hasRedialled = true
+	p.Send(r, false)
+	return true
 }

@@ -1,0 +1,129 @@
+package block
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/redisid/redisid/internal/errs"
+	"github.com/redisid/redisid/internal/flight"
+)
+
+const (
+	// mostUrgent is how many Dispensers that cannot wait for a beat share a call.
+	mostUrgent = 64
+	// maxSteps is how many attempts a renewal may spend on what Redis asks it to try again.
+	maxSteps = 8
+)
+
+// Group is the Dispensers that one call can serve.
+type Group struct {
+	heartbeat *Heartbeat
+	source    Source
+	counter   Counter       // the source, or nil
+	turns     chan struct{} // holds one item for each call under way
+
+	mu       sync.Mutex
+	urgent   []*Dispenser
+	workers  int
+	hasDebts bool // the counter has something to deliver
+	silence  silence
+}
+
+// NewGroup returns a Group that makes up to so many calls at once.
+func (h *Heartbeat) NewGroup(source Source, atOnce int) *Group {
+	counter, _ := source.(Counter)
+	return &Group{heartbeat: h, source: source, counter: counter, turns: make(chan struct{}, atOnce)}
+}
+
+// enqueue has a Dispenser that is claimed go in the next call.
+func (g *Group) enqueue(d *Dispenser) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.urgent = append(g.urgent, d)
+	if g.workers < cap(g.turns) {
+		g.workers++
+		g.heartbeat.scope.Go(g.work)
+	}
+}
+
+func (g *Group) work() {
+	for {
+		g.turns <- struct{}{}
+		batch := g.dequeue()
+		g.renew(batch)
+		<-g.turns
+		if len(batch) == 0 {
+			return
+		}
+	}
+}
+
+// dequeue ends the worker if nothing is left.
+func (g *Group) dequeue() []*Dispenser {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	n := min(len(g.urgent), mostUrgent)
+	batch := g.urgent[:n]
+	g.urgent = g.urgent[n:]
+	if n == 0 {
+		g.urgent = nil
+		g.workers--
+	}
+	return batch
+}
+
+// renewInBackground serves those of the Dispensers that have no renewal yet, unless it gets
+// no turn before ctx ends, or a call has failed since the beat began.
+func (g *Group) renewInBackground(ctx context.Context, batch []*Dispenser, began time.Duration) {
+	select {
+	case g.turns <- struct{}{}:
+	case <-ctx.Done():
+		return
+	}
+	defer func() { <-g.turns }()
+	if g.hasFailedSince(began) {
+		return
+	}
+	g.renew(slices.DeleteFunc(batch, func(d *Dispenser) bool {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		return d.isClosed || !d.claim()
+	}))
+}
+
+// renew makes one call for Dispensers that are claimed, and more for those that may do better at once.
+func (g *Group) renew(batch []*Dispenser) {
+	if len(batch) == 0 {
+		return
+	}
+	start := flight.Now()
+	requests := make([]*Request, len(batch))
+	for i, d := range batch {
+		requests[i] = d.request(start)
+	}
+	g.begin(start)
+	for step, left := 0, requests; step < maxSteps && len(left) > 0; step++ {
+		g.source.Renew(g.heartbeat.scope.Context(), left)
+		mayHaveDied := step == 0 && flight.Now()-start < patience // an idle connection may have
+		left = slices.DeleteFunc(slices.Clone(left), func(r *Request) bool {
+			return !errors.Is(r.Err, errs.ErrAgain) && (isAnswer(r.Err) || !mayHaveDied)
+		})
+	}
+	g.end(slices.ContainsFunc(requests, func(r *Request) bool { return isAnswer(r.Err) }))
+	for _, r := range requests {
+		r.dispenser.finish(r)
+	}
+}
+
+func isAnswer(err error) bool {
+	return !isFailure(err) || errs.Lasting(err) || errors.Is(err, errs.ErrAgain)
+}
+
+func (g *Group) owes() bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.hasDebts
+}

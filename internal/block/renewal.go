@@ -1,0 +1,96 @@
+package block
+
+import (
+	"errors"
+	"time"
+
+	"github.com/redisid/redisid/internal/errs"
+	"github.com/redisid/redisid/internal/flight"
+)
+
+// renewal is a Dispenser's place in a call to its Source.
+type renewal struct {
+	err  error // written before done is closed
+	done chan struct{}
+}
+
+// renew returns the renewal that is queued or under way, queueing one if there is none.
+func (d *Dispenser) renew() *renewal {
+	d.wake(flight.Now())
+	if d.claim() {
+		d.group.enqueue(d)
+	}
+	return d.renewal
+}
+
+// claim starts a renewal, and reports whether there was none. It must go on to request and finish.
+func (d *Dispenser) claim() bool {
+	if d.renewal != nil {
+		return false
+	}
+	d.renewal = &renewal{done: make(chan struct{})}
+	d.setLow(0)
+	return true
+}
+
+// request returns what d needs now, and hands over its use.
+func (d *Dispenser) request(now time.Duration) *Request {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.measure(now)
+	r := &Request{Name: d.name, Holder: &d.holder, Used: d.used, dispenser: d}
+	d.used = nil
+	if !d.isClosed {
+		r.N, r.IsSpare = d.toReserve()
+		r.Waiting = min(d.wanted, r.N)
+	}
+	return r
+}
+
+// finish takes in the outcome of a request, and ends the renewal.
+func (d *Dispenser) finish(r *Request) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.takeBack(r.Used)
+	switch {
+	case d.isClosed:
+	case r.Err == nil:
+		d.keep(r)
+		d.isWarned = false
+		d.excusedUntil.Store(0)
+		d.setLow(d.lowAfterRenewal())
+	case errors.Is(r.Err, errs.Moved):
+		d.startLease(noLease)
+	case errs.Lasting(r.Err):
+		d.excusedUntil.Store(int64(flight.Now() + fresh)) // no wait would mend it
+	}
+	if isFailure(r.Err) && !d.isClosed {
+		d.warn(r.Err)
+	}
+
+	d.renewal.err = errors.Join(r.Err, r.Short)
+	close(d.renewal.done)
+	d.renewal = nil
+
+	// It asked for nothing, and has learned that it must drop or replace its blocks.
+	if r.Err == nil && r.N == 0 && !d.isClosed && d.isShort() {
+		d.renew()
+	}
+}
+
+func (d *Dispenser) takeBack(used Usage) {
+	for _, use := range used {
+		d.used = d.used.Add(use.Day, use.N)
+	}
+}
+
+func isFailure(err error) bool { return err != nil && !errors.As(err, new(errs.NextSecond)) }
+
+func (d *Dispenser) warn(err error) {
+	report := d.group.heartbeat.report
+	report.RefillErrors.Add(1)
+	if !d.isWarned {
+		report.Warn("could not refill; what is in memory still serves", "name", d.name, "left", d.stock(), "error", err)
+	}
+	d.isWarned = true
+}

@@ -1,0 +1,182 @@
+// Package move takes a fleet from one deployment to another. Nothing repeats, because:
+//
+//  1. From Start on, each side keeps to its own half of an ID's low 32 bits, and to its
+//     own values of each sequence, so no process has to run meanwhile.
+//  2. Whenever a side takes up bits that the other has used, it is first put past the
+//     other's last second.
+//  3. Finish makes From refuse every call before it lets To have all the bits.
+//
+// Every step may be made twice. Finish is the same in both directions, so it also calls a move off.
+package move
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"time"
+
+	"github.com/redisid/redisid/internal/admin"
+	"github.com/redisid/redisid/internal/errs"
+	"github.com/redisid/redisid/internal/flight"
+	"github.com/redisid/redisid/internal/mint"
+	"github.com/redisid/redisid/internal/store"
+)
+
+const (
+	// mostSkew bounds how far ahead of the new clock a move can leave a name, in seconds.
+	mostSkew = 60
+	// hostsNotice is how long a busy host takes to hear of a new side, or to report what it handed out.
+	hostsNotice = 2 * mint.SideLasts
+)
+
+// Move is one step's settings.
+type Move struct {
+	From, To    *admin.Deployment
+	DryRun      bool
+	NoSequences bool
+	Merge       bool          // Start may go ahead though To has some of From's names
+	Confirmed   bool          // Finish may call the move off though hosts are on its new side
+	Share       int64         // of each sequence, for From; 0 to work it out
+	Pause       time.Duration // in place of hostsNotice, unless 0
+
+	id string
+}
+
+// Summary is what a step did, or would do.
+type Summary struct {
+	Names     int
+	InUse     []string // at Finish, today's names of the state hashes that From used in the last minute
+	Days, IDs int64    // at Finish, the counts added to To's
+	Sequences []Range
+}
+
+// Range says where a sequence goes on.
+type Range struct {
+	Name  string
+	At    int64 // on From
+	After int64 // To gives values above this, and From none
+}
+
+// Start readies both sides for hosts to mint on either.
+func (m *Move) Start(ctx context.Context) (sum Summary, err error) {
+	from, to, err := m.survey(ctx)
+	if err != nil {
+		return sum, err
+	}
+	if err := m.From.Retry(ctx, m.From.Direct.Ping); err != nil {
+		return sum, fmt.Errorf("the old Redis: %w", err)
+	}
+	if skew := m.From.Clock.Now() - m.To.Clock.Now(); max(skew, -skew) > mostSkew {
+		return sum, fmt.Errorf("%w: the two servers' clocks are %v apart: set them first", errs.Clock, (time.Duration(skew) * time.Second).Abs())
+	}
+	switch {
+	case m.Merge && from.plan.IsFree() && to.plan.Role == store.Arriving: // From has forgotten
+		m.id = to.plan.ID
+	case from.plan.Role == store.Planned || from.plan.Role == store.Leaving:
+		m.id = from.plan.ID
+	default:
+		m.id = rand.Text()[:10]
+	}
+
+	// All that could be refused is found before anything is written.
+	if err := m.checkFree(from, to); err != nil {
+		return sum, err
+	}
+	trial := *m
+	trial.DryRun = true
+	sum.Names = len(from.names)
+	sum.Sequences, err = trial.eachSequence(ctx, from, trial.split)
+	if err != nil || m.DryRun {
+		return sum, err
+	}
+
+	if err := m.pair(ctx, from, to); err != nil {
+		return sum, err
+	}
+	if err := m.setSide(ctx, from, store.Low); err != nil {
+		return sum, err
+	}
+	if err := m.setSide(ctx, to, store.High); err != nil {
+		return sum, err
+	}
+	if err := m.putPast(ctx, from, to, store.High); err != nil {
+		return sum, err
+	}
+	if !m.NoSequences { // only now can no more be created
+		from.sequences, from.hasHash, err = from.SequenceNames(ctx, from.servers)
+		if err != nil {
+			return sum, err
+		}
+	}
+	sum.Sequences, err = m.eachSequence(ctx, from, m.split)
+	return sum, err
+}
+
+// Finish retires From, and adds its counts to To's.
+func (m *Move) Finish(ctx context.Context) (sum Summary, err error) {
+	from, to, err := m.survey(ctx)
+	if err != nil {
+		return sum, err
+	}
+	if err := checkPaired(from.plan, to.plan); err != nil {
+		return sum, err
+	}
+	m.id = from.plan.ID
+	sum.Names, sum.InUse = len(from.names), from.namesInUse()
+	if !m.DryRun {
+		if from.plan.Role == store.Arriving && len(sum.InUse) > 0 && !m.Confirmed {
+			return sum, fmt.Errorf("%w: this would call the move off and retire its new side, where hosts have minted in the last minute: "+
+				"swap the URLs, or pass --yes", errs.Refused)
+		}
+		if err := m.retire(ctx, from); err != nil {
+			return sum, err
+		}
+	}
+	sum.Sequences, err = m.eachSequence(ctx, from, m.handOver)
+	if err != nil {
+		return sum, err
+	}
+	if err := m.letHostsNotice(ctx); err != nil {
+		return sum, err
+	}
+	sum.Days, sum.IDs, err = m.addCounts(ctx, from, to)
+	if err != nil || m.DryRun {
+		return sum, err
+	}
+
+	if err := m.putPast(ctx, from, to, sideOf(to.plan)); err != nil {
+		return sum, err
+	}
+	if err := m.setSide(ctx, to, store.Both); err != nil {
+		return sum, err
+	}
+	return sum, to.setPlan(ctx, store.Plan{Role: store.Arrived, ID: m.id})
+}
+
+// Abandon ends a move whose other side, To, is lost for good. It returns the sequences that
+// must be restored: that side may have given any value above their shares.
+func (m *Move) Abandon(ctx context.Context) (capped []string, err error) {
+	from, err := surveyOne(ctx, m.From)
+	if err != nil {
+		return nil, err
+	}
+	if from.plan.IsFree() {
+		return nil, fmt.Errorf("%w: this Redis is in no move", errs.Refused)
+	}
+	capped, err = m.abandonSequences(ctx, from)
+	if err != nil || m.DryRun {
+		return capped, err
+	}
+	if err := m.setSide(ctx, from, store.Both); err != nil {
+		return nil, err
+	}
+	return capped, from.setPlan(ctx, store.Plan{})
+}
+
+func (m *Move) letHostsNotice(ctx context.Context) error {
+	if !m.DryRun {
+		flight.Sleep(ctx, cmp.Or(m.Pause, hostsNotice))
+	}
+	return ctx.Err()
+}

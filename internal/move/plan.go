@@ -1,0 +1,98 @@
+package move
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/redisid/redisid/internal/errs"
+	"github.com/redisid/redisid/internal/store"
+)
+
+func (s *site) setPlan(ctx context.Context, next store.Plan) error {
+	old := s.plan
+	s.plan = next
+	return s.ReplacePlan(ctx, old, next)
+}
+
+// sideOf returns the side that a deployment with this plan mints on.
+func sideOf(plan store.Plan) store.Side {
+	switch plan.Role {
+	case store.Leaving:
+		return store.Low
+	case store.Arriving:
+		return store.High
+	default:
+		return store.Both
+	}
+}
+
+func (m *Move) as(role store.Role) store.Plan { return store.Plan{Role: role, ID: m.id} }
+
+// pair binds the two sides to each other, unless they are.
+func (m *Move) pair(ctx context.Context, from, to *site) error {
+	if to.plan != m.as(store.Arriving) {
+		if err := from.setPlan(ctx, m.as(store.Planned)); err != nil {
+			return err
+		}
+		found, err := to.ReadPlan(ctx)
+		if err != nil {
+			return err
+		}
+		if found == from.plan {
+			return fmt.Errorf("%w move: both URLs lead to the same data", errs.Invalid)
+		}
+		if err := to.setPlan(ctx, m.as(store.Arriving)); err != nil {
+			return err
+		}
+	}
+	return from.setPlan(ctx, m.as(store.Leaving))
+}
+
+// checkFree sees that the two sides are bound to each other, or can be.
+func (m *Move) checkFree(from, to *site) error {
+	if to.plan == m.as(store.Arriving) {
+		return nil
+	}
+	if !from.plan.IsFree() || !to.plan.IsFree() {
+		return notPartners(from.plan, to.plan)
+	}
+	var shared []string
+	for _, name := range from.names {
+		if _, ok := to.find(name.Text); ok {
+			shared = append(shared, name.Text)
+		}
+	}
+	for _, name := range from.sequences {
+		if _, ok := slices.BinarySearch(to.sequences, name); ok {
+			shared = append(shared, name)
+		}
+	}
+	if len(shared) > 0 && !m.Merge {
+		return fmt.Errorf("%w: the new Redis already has %d of the old one's names and sequences, such as %q: if it is the same Redis or "+
+			"a copy, whose counts would double, use an empty one; if hosts have minted there, pass --merge", errs.Refused, len(shared), shared[0])
+	}
+	return nil
+}
+
+func checkPaired(from, to store.Plan) error {
+	if from.IsFree() && to.IsFree() {
+		return fmt.Errorf("%w: no move is under way: run `redisid move start` first", errs.Refused)
+	}
+	if from.IsFree() || to.ID != from.ID || to.Role == from.Role || to.Role == store.Planned {
+		return notPartners(from, to)
+	}
+	return nil
+}
+
+func notPartners(from, to store.Plan) error {
+	describe := func(p store.Plan) string {
+		if p.IsFree() {
+			return "in no move"
+		}
+		return fmt.Sprintf("%s in move %.6s", p.Role, p.ID)
+	}
+	return fmt.Errorf("%w: the old Redis is %s, and the new one is %s: check the URLs and their order; "+
+		"if the old one has gone back to a snapshot, run start with --merge; if one is lost, see `redisid move abandon --help`",
+		errs.Refused, describe(from), describe(to))
+}

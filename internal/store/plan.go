@@ -1,0 +1,76 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/mna/redisc"
+
+	"github.com/redisid/redisid/internal/keys"
+)
+
+// RetiredNote is what a retired deployment leaves for new state hashes. Hosts of every release refuse it.
+const RetiredNote = "retired by redisid move"
+
+// Role is how far a deployment is in a move.
+type Role string
+
+// The old side goes through the first three, and the new through the other two.
+const (
+	Planned  Role = "planned" // and not yet bound to a new side
+	Leaving  Role = "leaving"
+	Left     Role = "retired"
+	Arriving Role = "arriving"
+	Arrived  Role = "arrived"
+)
+
+// Plan is a deployment's part in a move. The two sides of one move share its ID.
+type Plan struct {
+	Role Role
+	ID   string
+}
+
+func (p Plan) String() string { return strings.TrimSpace(string(p.Role) + " " + p.ID) }
+
+// IsFree reports whether the deployment is in no move.
+func (p Plan) IsFree() bool { return p.Role == "" || p.Role == Planned || p.Role == Arrived }
+
+// ReadPlan returns the zero Plan for a deployment that has never moved.
+func (s *Store) ReadPlan(ctx context.Context) (Plan, error) {
+	fields, err := s.Fields(ctx, s.Layout.Move(), "plan")
+	if err != nil {
+		return Plan{}, err
+	}
+	role, id, _ := strings.Cut(fields[0], " ")
+	return Plan{Role(role), id}, nil
+}
+
+// ReplacePlan fails with ErrChanged if the Plan is neither old nor next.
+func (s *Store) ReplacePlan(ctx context.Context, old, next Plan) error {
+	key := s.Layout.Move()
+	err := s.Write(ctx, on(key).Given("plan", old.String()).Add("HSET", key, "format", Format, "plan", next.String()))
+	if errors.Is(err, ErrChanged) {
+		if found, _ := s.ReadPlan(ctx); found == next { // an earlier try got through
+			return nil
+		}
+	}
+	return err
+}
+
+// LeaveSide leaves a side in each slot of a tagged layout, for the state hashes that are yet to be made.
+func (s *Store) LeaveSide(ctx context.Context, side Side) error {
+	return Each(ctx, make([]struct{}, redisc.HashSlots), func(ctx context.Context, slot int, _ struct{}) error {
+		key := s.Layout.Side(keys.TagForSlot(slot))
+		var err error
+		switch side {
+		case Both:
+			_, err = s.command(ctx, "EXPIREAT", key, "1")
+		case Retired:
+			_, err = s.command(ctx, "SET", key, RetiredNote)
+		default:
+			_, err = s.command(ctx, "SET", key, string(side))
+		}
+		return err
+	})
+}

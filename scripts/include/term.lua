@@ -1,0 +1,219 @@
+-- A term is a stretch of one history of the data, under one offset. No ID repeats, because:
+--
+--  1. Within a term, each count of a name's day goes to one caller. days.lua sees to that.
+--  2. Any doubt starts a new term, in a second after all that are known to be used. Its offset is
+--     far from its parent's and from zero, so the two can share a second and not an ID.
+--  3. Only the first term has no offset, and it is never put ahead of the clock. So a server that
+--     has lost everything need only wait out the present second.
+--  4. During a move, the terms of each server keep to one half of the low 32 bits.
+--
+-- Fields of the state hash:
+--   term    'ERA.OFFSET.OPENS.RESETS.SIDE'
+--             era     how many terms came before it
+--             offset  what it adds to a count
+--             opens   the clock's second from which it mints
+--             resets  how often an operator has taken the second back
+--             side    'none' before any move, 'low' or 'high' during one, then 'both' or 'retired'
+--   second  the latest that an ID may have, in Unix time. Only a reset takes it back.
+--   calls   how many calls the term has served
+--
+-- A caller may remember `term`, `second` and `calls` from its last reply. That is `seen` below.
+--
+-- Errors  RETIRED
+
+local APART = 2 ^ 29
+local BURST = 4 -- terms that may start at once; after those, one a second
+
+-- Returns nil for a text that is no term.
+local function parseTerm(text, second, calls)
+  local pattern = '^(%d+)%.(%d+)%.(%d+)%.(%d+)%.(%a+)$'
+  local era, offset, opens, resets, side = string.match(text or '', pattern)
+  if not era then
+    return nil
+  end
+  return {
+    text = text,
+    era = tonumber(era),
+    offset = tonumber(offset),
+    opens = tonumber(opens),
+    resets = tonumber(resets),
+    side = side,
+    second = tonumber(second) or 0,
+    calls = tonumber(calls) or 0,
+  }
+end
+
+local function blankTerm(side)
+  return { era = 0, offset = 0, opens = 0, resets = 0, side = side, second = 0, calls = 0 }
+end
+
+local function saveTerm(state, term)
+  local pattern = '%d.%d.%d.%d.%s'
+  term.text = string.format(pattern, term.era, term.offset, term.opens, term.resets, term.side)
+  -- A value of over 64 bytes makes Redis index the hash, instead of scanning it for each field.
+  local about = 'State of redisid. It keeps IDs from repeating: do not edit, expire or delete it.'
+  local second = string.format('%d', term.second)
+  redis.call('HSET', state, 'about', about, 'term', term.text, 'second', second, 'calls', '0')
+  return term
+end
+
+-- Stores and returns the term that follows `parent`.
+local function startTerm(server, state, parent, cause)
+  local term = blankTerm(parent.side)
+  term.cause = cause
+  term.resets = parent.resets
+  term.era = parent.era + 1
+
+  -- guard offset-not-zero: a server that loses everything starts again from there.
+  term.offset = APART
+  -- guard offset-rises: it does so faster than anyone mints, which parts two restores in a second.
+  term.offset = term.offset + server.micros * 2000
+  -- guard offset-apart: the parent may still be minting, on another primary.
+  if term.offset > parent.offset - APART then
+    term.offset = term.offset + 2 * APART
+  end
+
+  -- guard after-parent: the parent may be ahead of the clock.
+  local used = math.max(server.now, parent.second)
+  -- guard next-second: a history that was lost may have used that one, under any offset.
+  term.second = used + 1
+
+  -- Each term takes a second, so without a bound the second could run away from the clock.
+  term.opens = server.now + 1 - BURST
+  -- guard burst: the parent's turn counts, unless the clock has since been set back.
+  if parent.opens <= server.now then
+    term.opens = math.max(term.opens, parent.opens + 1)
+  end
+  return saveTerm(state, term)
+end
+
+local function mustWait(server, term)
+  return term.calls == 0 and term.opens == server.now + 1
+end
+
+-- Returns whether Redis lacks something that the caller has seen.
+local function hasLost(server, term, seen)
+  if seen.text == term.text then
+    -- guard lost-calls: the data has been rolled back.
+    local lacksCalls = term.calls < seen.calls
+    -- guard lost-seconds: the same, though other callers have made up the calls.
+    local lacksSeconds = term.second < seen.second
+    return lacksCalls or lacksSeconds
+  end
+  -- guard lost-term: the stored term cannot have come after the caller's.
+  local isNoLater = term.era <= seen.era or term.resets < seen.resets
+  -- guard shared-second: the caller's next ID could be below its last, from another primary.
+  local sharesSecond = math.max(term.second, server.now) <= seen.second
+  return isNoLater or sharesSecond
+end
+
+-- Returns the parent for a term that must follow both the stored one and the caller's.
+local function laterOf(term, seen)
+  local parent = blankTerm(term.side)
+  local later = term
+  -- guard caller-is-parent: its term is the one that may still be minting elsewhere.
+  if seen.era >= term.era then
+    later = seen
+  end
+  parent.era, parent.offset, parent.opens = later.era, later.offset, later.opens
+  parent.resets = math.max(term.resets, seen.resets)
+  -- guard after-caller: its IDs must go on increasing.
+  parent.second = math.max(term.second, seen.second)
+  -- guard side-from-caller: Redis has lost the move.
+  if term.side == 'none' then
+    parent.side = seen.side
+  end
+  return parent
+end
+
+-- Makes the term of a hash that has none. `side` is the one that a move has left for new hashes.
+local function createTerm(server, state, seen, side, isDamaged)
+  local term = blankTerm(side)
+  -- guard state-lost: the caller knows of a history that Redis does not.
+  if seen then
+    return startTerm(server, state, laterOf(term, seen), 'StateLost')
+  end
+  -- guard term-damaged: nobody knows what it has used.
+  if isDamaged then
+    return startTerm(server, state, term, 'StateLost')
+  end
+  -- guard tag-does-not-wait: each hash tag has a hash of its own, so every new name comes here.
+  if string.find(state, '{', 1, true) then
+    return startTerm(server, state, term)
+  end
+  -- guard first-term-waits: see rule 3.
+  term.opens = server.now + 1
+  return saveTerm(state, term)
+end
+
+-- Returns the stored term, or nil; and the `server` and `replaced` fields.
+local function readTerm(state)
+  local stored =
+    redis.call('HMGET', state, 'format', 'term', 'second', 'calls', 'server', 'replaced')
+  checkFormat(state, stored[1])
+  return parseTerm(stored[2], stored[3], stored[4]), stored[5], stored[6]
+end
+
+local function checkSide(side)
+  -- guard retired: the fleet mints on another Redis now.
+  if string.find(side, '^retired') then
+    error('RETIRED')
+  end
+  -- guard unknown-side: it would be stored in the term.
+  if side ~= 'none' and side ~= 'low' and side ~= 'high' and side ~= 'both' then
+    checkFormat('the side for new names', side)
+  end
+end
+
+-- Returns the term to mint under, having started one if there is any doubt; and the primary that
+-- this one replaced. Returns nil if the hash is new, and the caller has not said what its side is.
+local function enterTerm(server, state, seen, side)
+  local term, writer, replaced = readTerm(state)
+  if term then
+    checkSide(term.side)
+    -- guard doubts-wait: or they would start terms without bound.
+    if mustWait(server, term) then
+      return term, replaced
+    end
+  end
+  local hasMoved = isNewPrimary(server, state, writer)
+
+  if not term then
+    -- guard side-unknown: under a hash tag, no key that tells of a move is within reach.
+    if not side and string.find(state, '{', 1, true) then
+      return nil
+    end
+    checkSide(side or 'none')
+    term = createTerm(server, state, seen, side or 'none', writer)
+    sign(server, state)
+    return term
+  end
+
+  -- guard reset: what the caller saw before it no longer binds.
+  if seen and seen.resets < term.resets then
+    seen = nil
+  end
+  local isLost = seen and hasLost(server, term, seen)
+  local parent = isLost and laterOf(term, seen) or term
+  -- guard new-primary: it may lack writes, and the old one may still be serving.
+  if hasMoved then
+    term = startTerm(server, state, parent, 'NewPrimary')
+    replaced = writer
+  elseif isLost then
+    local wasRemade = term.era == 0 and term.text ~= seen.text
+    term = startTerm(server, state, parent, wasRemade and 'StateLost' or 'Rollback')
+  end
+  if writer ~= server.identity then
+    sign(server, state, replaced)
+  end
+  return term, replaced
+end
+
+-- Returns the first line of a reply: 'NOW TERM SECOND CALLS CAUSE REPLACED', with '-' for none.
+-- CAUSE is why this call started the term.
+local function describeTerm(server, term, replaced)
+  term = term or blankTerm()
+  local pattern = '%d %s %d %d %s %s'
+  local text, cause = term.text or '-', term.cause or '-'
+  return string.format(pattern, server.now, text, term.second, term.calls, cause, replaced or '-')
+end

@@ -1,0 +1,32 @@
+-- Gives a state hash its side in a move, from a second after those that the other side has used.
+--
+-- KEYS   the state hash
+-- ARGV   side    see term.lua
+--        used    the other side's last second
+--        floor   the other side's: see reset.lua
+-- Reply  the first line of mint.lua's
+--
+-- include server term
+
+local state = KEYS[1]
+local side, used, floor = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3])
+
+local server = readServer()
+local term, writer = readTerm(state)
+term = term or blankTerm('none')
+-- guard side-changes: a term has one side. Without a change, doing this twice changes nothing.
+local isChange = term.side ~= side
+-- guard side-goes-past: the bits that this side takes up were the other's in those seconds.
+local isBehind = term.second <= used
+
+if isChange or isBehind or isNewPrimary(server, state, writer) then
+  term.side = side
+  term.second = math.max(term.second, used)
+  term = startTerm(server, state, term)
+  sign(server, state, writer ~= server.identity and writer)
+end
+-- guard side-floor: a reset here must not undo a change of epoch there.
+if floor > (tonumber(redis.call('HMGET', state, 'floor')[1]) or 0) then
+  redis.call('HSET', state, 'floor', ARGV[3])
+end
+return describeTerm(server, term)
