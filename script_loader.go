@@ -9,25 +9,31 @@ import (
 )
 
 var (
-	includeLine = regexp.MustCompile(`(?m)^-- include (.+)\n`)
+	includeLine = regexp.MustCompile(`(?m)^ *-- include .+\n`)
 	scripts     sync.Map // name → store.Script
 )
 
-// loadScript returns scripts/NAME.lua, with the files that it includes in place of the line that names them.
+// loadScript returns scripts/NAME.lua, whole.
 func loadScript(name string) store.Script {
 	if script, ok := scripts.Load(name); ok {
 		return script.(store.Script)
 	}
-	source := includeLine.ReplaceAllStringFunc(readScript(name), func(line string) string {
+	script := store.NewScript(joinScript(name))
+	scripts.Store(name, script)
+	return script
+}
+
+// joinScript puts the files of scripts/include in place of each line that names them. Redis
+// makes a script's functions anew at each call, so those that few calls need are included in the
+// branch that does.
+func joinScript(name string) string {
+	return includeLine.ReplaceAllStringFunc(readScript(name), func(line string) string {
 		var joined strings.Builder
-		for include := range strings.FieldsSeq(strings.TrimPrefix(line, "-- include")) {
-			joined.WriteString("\n" + readScript("include/"+include))
+		for _, include := range strings.Fields(line)[2:] {
+			joined.WriteString("\n" + joinScript("include/"+include) + "\n")
 		}
 		return joined.String()
 	})
-	script := store.NewScript(source)
-	scripts.Store(name, script)
-	return script
 }
 
 func readScript(name string) string {

@@ -5,7 +5,7 @@
 -- Reply  Lines: now; the name's record; its tally; each day key, or '?' if that is no counter; then
 --        each field of the history, and its value. A line is empty for what is missing.
 --
--- include server days
+-- include server format
 
 local state, history, days = KEYS[1], KEYS[2], #KEYS - 2
 local spread = table.unpack or unpack
@@ -14,7 +14,7 @@ local stored = redis.call('HMGET', state, 'format', history)
 -- guard count-format: another format keeps its counts elsewhere.
 checkFormat(state, stored[1])
 local record = stored[2] or ''
-local tally = redis.call('HMGET', state, tallyField(record, history))[1] or ''
+local tally = redis.call('HMGET', state, record .. ' ' .. history)[1] or ''
 local lines = { string.format('%d', tonumber(redis.call('TIME')[1])), record, tally }
 
 local counts, found = {}, 0

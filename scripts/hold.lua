@@ -10,12 +10,12 @@
 -- Reply  as for mint.lua; or 'receipt', if that is lost. Unless the reply has a line for each
 --        reservation, the receipt and the report are untouched.
 --
--- include server term days ids receipt
+-- include server days second ids header history receipt
 
 local state, receipt = KEYS[1], KEYS[2]
 local epoch, zone, date, retention = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
 local side = ARGV[5] ~= '' and ARGV[5]
-local seen, shunned = parseTerm(ARGV[6], ARGV[7], ARGV[8]), ARGV[9]
+local seenTerm, seenSecond, seenCalls, shunned = ARGV[6], ARGV[7], ARGV[8], ARGV[9]
 local serial, answered, life, reservations = ARGV[10], ARGV[11], ARGV[12], tonumber(ARGV[13])
 
 local server = readServer(shunned)
@@ -24,9 +24,9 @@ if isLost then
   return 'receipt'
 end
 local day = newDay(server, state, epoch, zone, date, retention, true)
-local term, replaced = enterTerm(server, state, seen, side)
-local refusal = whyNotOpen(server, term) or advance(server, term, day)
-local lines = { describeTerm(server, term, replaced), refusal }
+local term, refusal = findTerm(server, state, side, seenTerm, seenSecond, seenCalls)
+refusal = refusal or advance(server, term, day)
+local lines = { header(server, term), refusal }
 
 if not refusal then
   for i = 1, reservations do

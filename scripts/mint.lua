@@ -19,22 +19,22 @@
 --          ID [SHORTFALL]      the first of its IDs, and how far its day key was too low
 --          again               call again
 --          epoch EPOCH ZONE    the name has that epoch
---          key, history, damaged, amount   its day key, history, record or amount is unusable
+--          key, history, damaged, arguments   its day key, history or record, or ARGV, is unusable
 --
--- include server term days ids
+-- include server days second ids header
 
 local state, names = KEYS[1], (#KEYS - 1) / 2
 local epoch, zone, date, retention = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
 local rest = 4 + names
 local side = ARGV[rest + 1] ~= '' and ARGV[rest + 1]
-local seen = parseTerm(ARGV[rest + 2], ARGV[rest + 3], ARGV[rest + 4])
+local seenTerm, seenSecond, seenCalls = ARGV[rest + 2], ARGV[rest + 3], ARGV[rest + 4]
 local shunned, isKnown = ARGV[rest + 5], ARGV[rest + 6] == '1'
 
 local server = readServer(shunned)
 local day = newDay(server, state, epoch, zone, date, retention, not isKnown)
-local term, replaced = enterTerm(server, state, seen, side)
-local refusal = whyNotOpen(server, term) or advance(server, term, day)
-local lines = { describeTerm(server, term, replaced), refusal }
+local term, refusal = findTerm(server, state, side, seenTerm, seenSecond, seenCalls)
+refusal = refusal or advance(server, term, day)
+local lines = { header(server, term), refusal }
 
 if not refusal then
   for i = 1, names do

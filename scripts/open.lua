@@ -3,15 +3,14 @@
 -- KEYS   the state hash; a key of no other use
 -- Reply  the first line of mint.lua's; and 'wait MICROSECONDS', if that is what it would say
 --
--- include server term days ids rights
+-- include server format primary term header rights
 
 local state, scratch = KEYS[1], KEYS[2]
 
 local server = readServer()
 tryCommands(scratch)
-local term, replaced = enterTerm(server, state)
-local refusal = whyNotOpen(server, term)
+local term, refusal = enterTerm(server, state)
 if not refusal then
-  countCall(state, term)
+  term.calls = redis.call('HINCRBY', state, 'calls', '1')
 end
-return table.concat({ describeTerm(server, term, replaced), refusal }, '\n')
+return table.concat({ header(server, term), refusal }, '\n')

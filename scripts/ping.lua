@@ -3,7 +3,7 @@
 -- KEYS   a state hash; a key of no other use; the key with the side for new state hashes
 -- Reply  'NOW IDENTITY'
 --
--- include server term rights
+-- include server format primary term rights
 
 local state, scratch, sideKey = KEYS[1], KEYS[2], KEYS[3]
 

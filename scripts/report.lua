@@ -5,7 +5,7 @@
 -- ARGV   serial, answered, life   as for hold.lua; then the report
 -- Reply  'counted'; or 'receipt', if that is lost
 --
--- include server days receipt
+-- include server format history receipt
 
 local state, receipt = KEYS[1], KEYS[2]
 local serial, answered, life = ARGV[1], ARGV[2], ARGV[3]

@@ -115,7 +115,7 @@ func TestClusterOutlivesItsOnlySeed(t *testing.T) {
 
 func TestSecondCounterIsWatchedFor(t *testing.T) {
 	t.Parallel()
-	l := newLab(t, strings.NewReplacer())
+	l := newLab(t, whole)
 	require.Empty(t, l.tell(func(l *lab) {
 		h := l.open(true)
 		h.mint()

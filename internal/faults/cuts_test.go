@@ -1,174 +1,82 @@
 package faults
 
-// cut says how to take one guard out of a script, and which story then fails.
+import (
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// cut says which story fails without a guard. A guard is the line after a comment "-- guard NAME:".
+// A condition is cut by making it false, and any other statement by removing it.
 type cut struct {
-	story, file, text, without string
-	repeats                    bool // and the simulation finds a repeat
+	story   string
+	value   string // unless empty, the guard assigns this instead; a local gets false by default
+	repeats bool   // the simulation finds a repeat too
 }
 
-var cuts = []cut{
-	{"no TIME", "server", "if time.err then", "if false then", false},
-	{"writable replica", "server", "find(info, 'role:master', 1, true) and ", "", false},
-	{"crash without INFO", "server", "match(tostring(redis.call), '%S*$')", "'same'", true},
+// cuts has one for each guard, by its name.
+func cuts() map[string]cut {
+	all := maps.Clone(idCuts)
+	maps.Copy(all, sequenceCuts)
+	maps.Copy(all, moveCuts)
+	return all
+}
 
-	{"INFO denied", "primary", "return redis.error_reply('NOINFO ' .. info.err)", "", false},
-	{"writable replica", "primary", "find(info, 'role:slave', 1, true)", "false", false},
-	{"INFO without a replid", "primary", "elseif not replid then", "elseif false then", false},
-	{"fixed addresses", "primary", "local function isFixed(address)", "local function isFixed(address) address = ''", false},
-	{"replaced primary", "primary", "identity == ARGV[1]", "false", false},
-	{"backup", "primary", "not (harmless or", "not (false or", false},
-	{"crash", "primary", " and runID == detail", "", true},
-	{"crash with run_id denied", "primary", "runID ~= '' and ", "", false},
-	{"failover and back", "primary", " and predecessor == ''", "", true},
-	{"hash of the first release", "primary", "(not was and stored.server == identity)", "false", false},
+var (
+	guardLine  = regexp.MustCompile(`-- guard ([\w-]+):.*\n *(.+)`)
+	condition  = regexp.MustCompile(`^((?:else)?if) .+ then$`)
+	assignment = regexp.MustCompile(`^((?:local )?[\w., ]+) = `)
+)
 
-	{"crash", "mint", "or ARGV[1] ~= identity", "or ARGV[1] ~= match(ARGV[1], '%S+')", true},
-	{"loss that a newcomer hid", "mint", "state[2] .. ' ' .. state[3]", "match(ARGV[1], '(%d+) %d+ %d+$') .. ' ' .. state[3]", false},
-	{"unknown format", "mint", "state[1] .. ' '", "'1 '", false},
-	{"restart under a wrong clock", "mint", " or now < lapses - 2 * DAY", "", false},
-	{"offset ends", "mint", "present = now < ends and", "present =", false},
-	{"Open under a wrong clock", "mint", "now < lapses or now", "true or now", false},
-	{"clock reaches lost seconds", "mint", " or now >= ends - 2 * DAY", "", false},
-	{"clock reaches lost seconds", "mint", "now > state[7] + 0 and 4 or 2", "2", true},
-	{"new primary skips a second", "mint", "time[1] == state[2] and 1 or 0", "0", false},
-	{"clock steps back", "mint", "last > clock or ", "", false},
-	{"wrap", "mint", " or (last == clock and lastShift ~= shift)", "", false},
-	{"name ahead keeps the offset", "mint", " + 1\n      shift = epochUnix + second < ends and offset or '0'", "", false},
-	{"ended offset stays ended", "mint", "epochUnix + last < ends and offset or '0'", "offset", false},
-	{"rollback noticed by any name", "mint", " or calls < ARGV[7] + 0", "", true},
-	{"field of the hash deleted", "mint", "state[2] and state[3] and", "state[3] and", false},
-	{"damaged record", "mint", "(not epoch and 'record') or (epoch ~=", "(epoch and epoch ~=", false},
-	{"each name of a call has its own record", "mint", "sub(record, 1, #placed) == placed and ", "", false},
-	{"another epoch", "mint", "epoch ~= ARGV[2]", "false", false},
-	{"before the epoch", "mint", "clock < 0", "false", false},
-	{"year 2090", "mint", "second >= 2 ^ 31", "false", false},
-	{"only the declared day", "mint", "second - second % DAY ~= midnight", "false", false},
-	{"day key lowered", "mint", " or before < counted", "", true},
-	{"TTL on a Java host's key", "ledger", "redis.call('EXPIREAT', key, ARGV[5])", "", false},
-	{"day key lowered", "ledger", "if before < least then", "if false then", false},
-	{"TTL lengthened, never shortened", "mint", " or ARGV[6] == '1'", "", false},
-	{"TTL lengthened, never shortened", "ledger", "now + ttl < ARGV[5] - 1", "true", false},
-	{"wrap", "mint", " and low + count < wrap", "", false},
-	{"wrap", "mint", "redis.call('DECRBY', key, n)", "", false},
-	{"Java passes the wrap", "mint", "not finished and sameShift and counted or before", "before", false},
-	{"count too large to be exact", "mint", "if count < 2 ^ 53 and ", "if ", false},
-	{"exact arithmetic", "mint", "format(spelling,", "format('%.0f', second * wrap + low + before + 1) or format(spelling,", false},
-	{"bad key fails one name", "mint", "elseif count and not (", "elseif count or (", false},
+// without returns what cuts a guard out of a script.
+func without(guard string) func(source string) string {
+	value := cuts()[guard].value
+	return func(source string) string {
+		return guardLine.ReplaceAllStringFunc(source, func(lines string) string {
+			parts := guardLine.FindStringSubmatch(lines)
+			if parts[1] != guard {
+				return lines
+			}
+			return "\n" + cutLine(parts[2], value)
+		})
+	}
+}
 
-	{"unknown format", "primary", "stored.format and stored.format ~= FORMAT", "false", false},
-	{"emptied server waits", "recover", "now == born and latest == 0", "false", true},
-	{"two primaries", "recover", "draw('NewPrimary')", "", true},
-	{"new primary skips a second", "recover", "  born = now\n", "", false},
-	{"known loss draws", "recover", "elseif lost then", "elseif false then", true},
-	{"Cluster flushed", "recover", "draw('') --", "--", true},
-	{"Cluster flushed", "recover", "born, latest = 0, now", "", false},
-	{"two primaries under an offset", "recover", "offset > avoid - APART", "false", false},
-	{"offset avoids the caller's", "recover", "lost and knownOffset + 0 or offset", "offset", false},
-	{"offset avoids zero", "recover", "APART + time[2]", "time[2]", false},
-	{"offset rises with time", "recover", "time[2] * 2000", "0", true},
-	{"clock reaches lost seconds", "recover", "secondMidnight(math.max(now, latest))", "secondMidnight(now)", true},
-	{"silent rollback", "recover", "draw(trouble)", "", false},
-	{"one loss draws once", "recover", "ARGV[8] + 0 >= era", "true", false},
-	{"one loss draws once", "recover", "math.max(era, tonumber(knownEra) or 0) + 1", "era + 1", false},
-	{"wraps do not outrun the clock", "recover", "wrapped == now", "false", false},
-	{"rollback noticed by any name", "recover", " and calls >= ARGV[5] + 0", "", true},
-	{"draw by the first release", "recover", "stored.dated == stored.era and ", "", false},
-	{"caller's order", "recover", "if trouble == 'Rollback' then", "if false then", false},
-	{"caller knows of later seconds", "recover", "ends = math.max(ends, secondMidnight(epoch + second))", "", true},
+func cutLine(line, value string) string {
+	switch {
+	case condition.MatchString(line):
+		return condition.ReplaceAllString(line, "$1 false then")
+	case value != "":
+		return assignment.FindString(line) + value
+	case strings.HasPrefix(line, "local "):
+		return assignment.FindString(line) + "false"
+	}
+	return ""
+}
 
-	{"rollback under a Buffer", "hold", "serial + 0 < ARGV[11] + 0", "false", true},
-	{"late report changes no count", "hold", "serial + 0 < ARGV[10] + 0", "true", false},
-	{"counts after a loss", "hold", "math.min(ARGV[12] + 0, reserved + 0)", "ARGV[12] + 0", false},
-	{"receipts expire or are deleted", "hold", "redis.call('EXPIREAT', KEYS[3], '1')", "", false},
-	{"receipts expire or are deleted", "hold", ", 'EX', LIFE", "", false},
-	{"receipts expire or are deleted", "hold", "redis.call('EXPIREAT', KEYS[4], ARGV[5])", "", false},
-	{"refused Buffer holds nothing", "hold", "not find(reply, '\\n.*\\n%d') and", "reply == 'recover' and", false},
-
-	{"finished days outlive eviction", "ledger", "finished and counted > 0", "false", false},
-	{"finished days outlive eviction", "ledger", "math.ceil or", "math.floor or", false},
-	{"finished days outlive eviction", "hold", "ledger.enter('unused:', latestEntry, latestTotal + 0)", "", false},
-	{"finished days outlive eviction", "hold", "redis.call('HSET', KEYS[1], 'held:' .. ARGV[8], entry .. format('%d', total))", "", false},
-	{"finished days outlive eviction", "count", "copy[i] = at and", "copy[i] = false and", false},
-	{"late report outlives eviction", "hold", "ledger.enter('unused:', entry, total)", "", false},
-	{"finished days outlive eviction", "count", "copy[i] = at and", "copy[i] = false and", false},
-	{"late report outlives eviction", "hold", "ledger.entered('unused:', entry)", "0", false},
-	{"unused hash evicted under a Buffer", "hold", " or match(latest, entry .. '(%d+)')", "", false},
-	{"receipt evicted", "hold", "'0 0 ' .. ARGV[14]", "'0 0 0 0'", false},
-	{"reset, then eviction", "ledger", "if not isOld then", "if false then", false},
-	{"copies expire", "ledger", "while kept > 0 and", "while false and", false},
-	{"copies expire", "ledger", "math.max(stored or 0,", "math.max(0,", false},
-	{"kept for ever", "ledger", "stored == 0 or ", "", false},
-	{"kept for ever", "ledger", "kept == 0 and ttl >= 0", "false", false},
-	{"kept for ever", "ledger", "while kept > 0 and", "while", false},
-	{"kept for ever", "hold", " and redis.call('TTL', KEYS[2]) ~= -1", "", false},
-	{"kept for ever by an earlier release", "ledger", " or (not stored and isOld and ttl < 0)", "", false},
-	{"count of a day with no unused number", "count", "corrected < days and", "false and", false},
-	{"count of a day with no unused number", "count", " and find(unused, '^%d+$')", "", false},
-	{"unused total stays at 0 or above", "hold", "math.max(total + reserved - used - unused, 0)", "total + reserved - used - unused", false},
-
-	{"sides outlast offsets", "mint", "side == 'high' and 2 ^ 31 or 0", "0", false},
-	{"low side keeps its offset", "mint", " or side == 'low'", "", false},
-	{"low side keeps its offset", "recover", ", side == 'low' and NEVER or 0", "", false},
-	{"low side keeps its offset", "recover", "stored.side == 'low' and side ~= 'low' and 0 or ", "", false},
-	{"moved count is restored", "ledger", " and before >= least", "", false},
-	{"share is renewed", "sequence", "return refuse('spent')", "", false},
-	{"old side keeps to its half", "mint", "side == 'all' and 2 ^ 32 or 2 ^ 31", "2 ^ 32", false},
-	{"offsets fit a half", "recover", "and 1 or 1 / 2", "and 1 or 1", false},
-	{"change of side keeps order", "recover", "elseif side ~= stored.side then", "elseif false then", false},
-	{"side comes back from a host", "recover", "knownSide ~= 'all' and knownSide or ", "", false},
-	{"new hash learns of the move", "recover", " or not stored.format) and ARGV[6]", ") and ARGV[6]", false},
-	{"new hash learns of the move", "recover", "refuseRetired(mark)", "", false},
-	{"new hash learns of the move", "ping", "refuseRetired(redis.call('MGET', KEYS[3])[1])", "", false},
-	{"new hash learns of the move", "recover", "return 'mark'", "", false},
-	{"straggler", "primary", "  refuseRetired(stored.format)\n", "", false},
-	{"earlier releases keep off the new side", "recover", "side == 'high' and ARRIVING or ", "", false},
-	{"moved count outlives eviction", "ledger", ", math.max)", ")", false},
-	{"maximum is fixed during a move", "sequence", "elseif stored.move and given(5)", "elseif false", false},
-	{"maximum is fixed during a move", "sequence", "stored.move == 'abandoned' and ", "", false},
-	{"maximum is fixed during a move", "sequence", " and operation == 'restore')", ")", false},
-	{"maximum is fixed during a move", "sequence", "not given(5) and stored.move", "stored.move", false},
-	{"maximum is fixed during a move", "sequence", "not given(5) and stored.move or ''", "''", false},
-	{"stale repair", "batch", "return 'changed'", "", false},
-
-	{"missing counter", "sequence", "return refuse('missing')", "base = '0'", false},
-	{"snapshot restored again and again", "sequence", "(moved or not counter", "(not counter", true},
-	{"snapshot restored again and again", "sequence", " + rate * math.abs(elapsed)", "", true},
-	{"burst lost", "sequence", "toLine = room + rate", "toLine = rate", true},
-	{"burst lost", "sequence", "math.min(wanted, free)", "wanted", true},
-	{"restart with the clock behind", "sequence", "math.abs(elapsed)", "math.max(elapsed, 0)", false},
-	{"host's line runs above the snapshot's", "sequence", "0 - owed", "0", false},
-	{"gap is bounded", "sequence", "room = math.min(room, MOST_ROOM * rate)", "room = math.min(room, 1e9)", false},
-	{"old primary serves on", "sequence", "math.min(MOST_MARGIN, (clock - skipped) / 2)", "0", true},
-	{"serves just after a skip", "sequence", "math.min(MOST_MARGIN, (clock - skipped) / 2)", "MOST_MARGIN", false},
-	{"skip uses up the room", "sequence", "room, skipped = 0 - owed, clock", "skipped = clock", true},
-	{"caller's line is all but reached", "sequence", " or outcome ~= 'ok'", "", false},
-	{"limits outlive a loss", "sequence", "given(5) or setMax or ''", "max", false},
-	{"spare stock leaves room", "sequence", "ARGV[13] == '1'", "false", false},
-	{"first release's skip reaches the line", "sequence", "math.max(recent, MOST_ROOM * rate / 10)", "recent", false},
-	{"counter deleted", "sequence", " or not counter or minus(counter, stored.highest)", " or counter and minus(counter, stored.highest)", false},
-	{"counter lowered", "sequence", " minus(counter, stored.highest) < 0", " false", false},
-	{"emptied under a host", "sequence", "skip = math.max(skip, line)", "", true},
-	{"emptied under a host", "sequence", " + itsRate * ARGV[9]", "", false},
-	{"limits outlive a loss", "sequence", "stored.rate or given(10)", "stored.rate", false},
-	{"limits outlive a loss", "sequence", " or given(11)", "", false},
-	{"rollback under a host", "sequence", "minus(higher(counter, stored.highest), seen) < 0", "false", true},
-	{"rollback under a host", "sequence", "and 'rewound'", "and 'skipped'", false},
-	{"hash evicted under a host", "sequence", "(not stored.highest or ", "(stored.highest and ", true},
-	{"copied to a Cluster", "sequence", "return refuse('bare', time[1])", "", false},
-	{"maximum", "sequence", "math.min(amount + 0, minus(max, base) - skip)", "amount + 0", false},
-	{"maximum", "sequence", "if minus(max, base) < 0 then", "if false then", false},
-	{"no skip past the maximum", "sequence", "elseif skip > minus(max, base) then", "elseif false then", false},
-	{"no skip past the maximum", "sequence", "skip = skip < minus(max, base) and skip or 0", "", false},
-	{"one witness stops all", "sequence", "if callerKnows then -- its", "if false then -- its", false},
-	{"one witness stops all", "sequence", "line < minus(max, base) or restored + 0 <= tonumber(given(12) or 0)", "true", false},
-	{"comparison is exact", "sequence", "return (aHigh - bHigh) * 1e9 + (aLow - bLow)", "return a - b", false},
-	{"create once", "sequence", "counter and stored.nonce ~= nonce", "false", false},
-	{"create survives a lost reply", "sequence", " and stored.nonce ~= nonce", "", false},
-	{"create does not restart", "sequence", "return refuse('behind', known)", "", false},
-	{"restore never lowers", "sequence", "= higher(base, amount),", "= amount,", false},
-	{"restore after a loss leaves room", "sequence", "and MOST_ROOM * rate or 0", "and 0 or 0", false},
-	{"raise reaches held blocks", "sequence", "format('%d', math.max(now * 1e6 + time[2], restored + 1))", "restored", false},
-	{"counter is no integer", "sequence", "(counter and isInt64(counter))", "counter", false},
-	{"state is no hash", "sequence", "kinds[2] ~= 'none' and kinds[2] ~= 'hash'", "false", false},
-	{"sequence of unknown format", "primary", "stored.format and stored.format ~= FORMAT", "false", false},
+func TestEachGuardHasAStory(t *testing.T) {
+	t.Parallel()
+	var guards []string
+	require.NoError(t, filepath.WalkDir("../../scripts", func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		source, err := os.ReadFile(path)
+		for _, parts := range guardLine.FindAllStringSubmatch(string(source), -1) {
+			guards = append(guards, parts[1])
+		}
+		return err
+	}))
+	assert.ElementsMatch(t, guards, slices.Collect(maps.Keys(cuts())))
+	for guard, c := range cuts() {
+		assert.Contains(t, stories(), c.story, guard)
+	}
 }

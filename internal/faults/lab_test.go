@@ -5,9 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"runtime"
-	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -25,7 +23,7 @@ func TestGuards(t *testing.T) {
 	for name, story := range stories() {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			require.Empty(t, newLab(t, strings.NewReplacer()).tell(story))
+			require.Empty(t, newLab(t, whole).tell(story))
 		})
 	}
 }
@@ -33,26 +31,19 @@ func TestGuards(t *testing.T) {
 // TestGuardsAreNeeded cuts each guard out in turn, and its story must then fail.
 func TestGuardsAreNeeded(t *testing.T) {
 	t.Parallel()
-	for _, c := range cuts {
-		t.Run(c.story, func(t *testing.T) {
+	redistest.Long(t)
+	for guard, c := range cuts() {
+		t.Run(guard, func(t *testing.T) {
 			t.Parallel()
-			story := stories()[c.story]
-			require.NotNil(t, story, "no such story")
-			l := newLab(t, c.rewriter(t))
-			failure := l.tell(story)
-			require.NotEmpty(t, failure, "the story holds without %q", c.text)
-			require.NotContains(t, failure, "Error compiling", "a syntax error proves nothing")
+			failure := newLab(t, without(guard)).tell(stories()[c.story])
+			require.NotEmpty(t, failure, "the story %q holds without it", c.story)
+			require.NotRegexp(t, "Error compiling|attempt to|bad argument|nonexistent global", failure, "a script that breaks proves nothing")
 			t.Log("without the guard:", failure)
 		})
 	}
 }
 
-func (c cut) rewriter(t *testing.T) *strings.Replacer {
-	source, err := os.ReadFile("../../scripts/" + c.file + ".lua")
-	require.NoError(t, err)
-	require.Equal(t, 1, strings.Count(string(source), c.text), "times that %q is in %s.lua", c.text, c.file)
-	return strings.NewReplacer(string(source), strings.Replace(string(source), c.text, c.without, 1))
-}
+func whole(source string) string { return source }
 
 func stories() map[string]func(*lab) {
 	all := maps.Clone(mintStories)
@@ -68,7 +59,7 @@ func stories() map[string]func(*lab) {
 // must happen within one second does. It fails a story on any repeat.
 type lab struct {
 	*testing.T
-	rewrite *strings.Replacer
+	rewrite func(source string) string
 	server  *redistest.Server
 	servers []*redistest.Server
 	now     time.Time
@@ -77,11 +68,11 @@ type lab struct {
 	failure string
 }
 
-func newLab(t *testing.T, rewrite *strings.Replacer) *lab {
+func newLab(t *testing.T, rewrite func(source string) string) *lab {
 	if redistest.HideInfo {
 		t.Skip("a story chooses for itself whether its server has INFO")
 	}
-	l := &lab{T: t, rewrite: strings.NewReplacer(), taken: map[string][]span{}}
+	l := &lab{T: t, rewrite: whole, taken: map[string][]span{}}
 	l.server = redistest.StartAt(t, noon.Add(-10*time.Second-20*time.Millisecond))
 	l.servers = []*redistest.Server{l.server}
 	for range 4 {
@@ -197,7 +188,7 @@ func (h *host) do(_ context.Context, _ string, args []string) (any, error) {
 	case "EXISTS":
 		return nil, errors.New("no probes") // on a busy machine one could have a call sent twice
 	}
-	args[1] = h.lab.rewrite.Replace(args[1])
+	args[1] = h.lab.rewrite(args[1])
 	if f := h.intercept.Load(); f != nil {
 		(*f)(args)
 	}

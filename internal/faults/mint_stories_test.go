@@ -342,3 +342,5 @@ func twoPrimaries(l *lab) {
 		l.step(time.Second)
 	}
 }
+
+var idCuts = map[string]cut{}

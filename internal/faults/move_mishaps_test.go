@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/redisid/redisid"
-	"github.com/redisid/redisid/internal/admin"
+	"github.com/redisid/redisid/internal/move"
 	"github.com/redisid/redisid/internal/redistest"
 )
 
@@ -19,10 +19,10 @@ type moving struct {
 	*testing.T
 	from, to site
 	old      *redisid.Generator
-	must     func(admin.Summary, error) admin.Summary
+	must     func(move.Summary, error) move.Summary
 }
 
-func (p moving) move() *admin.Move {
+func (p moving) move() *move.Move {
 	m := newMove(p.T, p.from, p.to)
 	m.Share, m.Pause = 1000, time.Millisecond
 	return m
@@ -52,7 +52,7 @@ var moveMishaps = map[string]func(moving){
 	},
 	"two operators start at once": func(p moving) {
 		var both sync.WaitGroup
-		for _, m := range []*admin.Move{p.move(), p.move()} {
+		for _, m := range []*move.Move{p.move(), p.move()} {
 			both.Go(func() { _, _ = m.Start(ctx) }) // either may lose
 		}
 		both.Wait()
@@ -83,7 +83,7 @@ var moveMishaps = map[string]func(moving){
 	"the new side is lost after the finish": func(p moving) {
 		p.must(p.move().Start(ctx))
 		p.must(p.move().Finish(ctx))
-		capped, err := p.move().From.Abandon(ctx, false)
+		capped, err := p.move().Abandon(ctx)
 		require.NoError(p, err)
 		assert.Equal(p, []string{"ticket"}, capped)
 		_, err = p.old.Next(ctx, "order")

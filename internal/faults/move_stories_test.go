@@ -10,6 +10,7 @@ import (
 	"github.com/redisid/redisid"
 	"github.com/redisid/redisid/internal/admin"
 	"github.com/redisid/redisid/internal/keys"
+	"github.com/redisid/redisid/internal/move"
 	"github.com/redisid/redisid/internal/redistest"
 )
 
@@ -31,7 +32,7 @@ var moveStories = map[string]func(*lab){
 		old.mint()
 		fresh.mint()
 
-		_, err := m.From.Abandon(ctx, false)
+		_, err := m.Abandon(ctx)
 		require.NoError(l, err)
 		require.Less(l, l.server.Int("HGET", "icr:state", "ends"), l.now.Add(3*day).Unix())
 	},
@@ -160,7 +161,7 @@ var moveStories = map[string]func(*lab){
 		lift := redisid.WithMax(1000)
 		require.ErrorIs(l, old.AlterSequence(ctx, "s", lift), redisid.ErrMoved)
 		require.ErrorIs(l, old.RestoreSequence(ctx, "s", 10, lift), redisid.ErrMoved)
-		capped, err := m.From.Abandon(ctx, false)
+		capped, err := m.Abandon(ctx)
 		require.NoError(l, err)
 		require.Equal(l, []string{"s"}, capped)
 		require.ErrorIs(l, old.AlterSequence(ctx, "s", lift), redisid.ErrMoved)
@@ -183,9 +184,11 @@ func (l *lab) lazy(s *redistest.Server, cluster bool) *host {
 }
 
 // pair returns a host on the lab's server, one on an empty server, and a Move between them.
-func (l *lab) pair() (old, fresh *host, m *admin.Move) {
+func (l *lab) pair() (old, fresh *host, m *move.Move) {
 	old, fresh = l.host(), l.lazy(l.second(), false)
-	return old, fresh, &admin.Move{From: admin.Of(old.Generator), To: admin.Of(fresh.Generator), Pause: time.Millisecond}
+	return old, fresh, &move.Move{From: admin.Of(old.Generator), To: admin.Of(fresh.Generator), Pause: time.Millisecond}
 }
 
-func (l *lab) must(_ admin.Summary, err error) { require.NoError(l, err) }
+func (l *lab) must(_ move.Summary, err error) { require.NoError(l, err) }
+
+var moveCuts = map[string]cut{}

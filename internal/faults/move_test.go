@@ -15,6 +15,7 @@ import (
 
 	"github.com/redisid/redisid"
 	"github.com/redisid/redisid/internal/admin"
+	"github.com/redisid/redisid/internal/move"
 	"github.com/redisid/redisid/internal/redistest"
 )
 
@@ -41,12 +42,12 @@ func (s site) open(t *testing.T, opts ...redisid.Option) *redisid.Generator {
 	return g
 }
 
-func newMove(t *testing.T, from, to site) *admin.Move {
-	return &admin.Move{From: admin.Of(from.open(t, redisid.WithLazyConnect())), To: admin.Of(to.open(t, redisid.WithLazyConnect()))}
+func newMove(t *testing.T, from, to site) *move.Move {
+	return &move.Move{From: admin.Of(from.open(t, redisid.WithLazyConnect())), To: admin.Of(to.open(t, redisid.WithLazyConnect()))}
 }
 
-func succeeds(t *testing.T) func(admin.Summary, error) admin.Summary {
-	return func(sum admin.Summary, err error) admin.Summary {
+func succeeds(t *testing.T) func(move.Summary, error) move.Summary {
+	return func(sum move.Summary, err error) move.Summary {
 		t.Helper()
 		require.NoError(t, err)
 		return sum
@@ -241,12 +242,12 @@ func TestMoveSurvivesInterruption(t *testing.T) {
 			_, err := old.NextN(ctx, "order", 5)
 			require.NoError(t, err)
 
-			persist := func(step func(*admin.Move, context.Context) (admin.Summary, error), between func()) {
+			persist := func(step func(*move.Move, context.Context) (move.Summary, error), between func()) {
 				for limit := stride; ; limit += stride {
 					m := newMove(t, from, to)
 					var left atomic.Int64
 					left.Store(limit)
-					for _, store := range []*admin.Store{m.From, m.To} {
+					for _, store := range []*admin.Deployment{m.From, m.To} {
 						retry := store.Retry
 						store.Retry = func(ctx context.Context, attempt func(context.Context) error) error {
 							if err := retry(ctx, attempt); err != nil || left.Add(-1) > 0 {
@@ -264,10 +265,10 @@ func TestMoveSurvivesInterruption(t *testing.T) {
 					between()
 				}
 			}
-			persist((*admin.Move).Start, func() { take(old) })
+			persist((*move.Move).Start, func() { take(old) })
 			fresh := to.open(t)
 			take(old)
-			persist((*admin.Move).Finish, func() { take(fresh) })
+			persist((*move.Move).Finish, func() { take(fresh) })
 			assert.Zero(t, overlap(values))
 			assert.EqualValues(t, 1005, total(t, fresh, "order"))
 			assert.Less(t, values[len(values)-1].first, int64(math.MaxInt32))
@@ -340,7 +341,7 @@ func TestMoveLosesNothing(t *testing.T) {
 	// There and back, by way of a proxy that cannot scan.
 	back := singleSite(t)
 	back.servers[0].SetClock(time.Now())
-	for _, m := range []*admin.Move{newMove(t, from, to), newMove(t, to, back)} {
+	for _, m := range []*move.Move{newMove(t, from, to), newMove(t, to, back)} {
 		must(m.Start(ctx))
 		must(m.Finish(ctx))
 	}

@@ -275,3 +275,5 @@ func awaitAbove(l *lab, s *redisid.Sequence, floor int64) {
 		return err == nil && value > floor
 	}, 4*time.Second, 100*time.Millisecond)
 }
+
+var sequenceCuts = map[string]cut{}

@@ -74,13 +74,13 @@ func TestSimulation(t *testing.T) {
 func TestSimulationFindsRepeats(t *testing.T) {
 	t.Parallel()
 	skipRepeatedRun(t)
-	for _, c := range cuts {
+	for guard, c := range cuts() {
 		if !c.repeats {
 			continue
 		}
-		t.Run(c.story, func(t *testing.T) {
+		t.Run(guard, func(t *testing.T) {
 			t.Parallel()
-			rewrite := c.rewriter(t).Replace
+			rewrite := without(guard)
 			for n := range uint64(*searched) {
 				problems, _ := simulate(t, *seed<<32+n, rewrite)
 				if slices.ContainsFunc(problems, func(p string) bool { return strings.Contains(p, " repeats ") }) {
@@ -90,7 +90,7 @@ func TestSimulationFindsRepeats(t *testing.T) {
 					return
 				}
 			}
-			require.Fail(t, "no repeat", "without %q", c.text)
+			require.Fail(t, "no repeat")
 		})
 	}
 }

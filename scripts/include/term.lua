@@ -19,7 +19,7 @@
 --
 -- A caller may remember `term`, `second` and `calls` from its last reply. That is `seen` below.
 --
--- Errors  RETIRED
+-- Errors  FORMAT, RETIRED
 
 local APART = 2 ^ 29
 local BURST = 4 -- terms that may start at once; after those, one a second
@@ -67,7 +67,7 @@ local function startTerm(server, state, parent, cause)
   -- guard offset-not-zero: a server that loses everything starts again from there.
   term.offset = APART
   -- guard offset-rises: it does so faster than anyone mints, which parts two restores in a second.
-  term.offset = term.offset + server.micros * 2000
+  term.offset = term.offset + tonumber(server.micros) * 2000
   -- guard offset-apart: the parent may still be minting, on another primary.
   if term.offset > parent.offset - APART then
     term.offset = term.offset + 2 * APART
@@ -85,10 +85,6 @@ local function startTerm(server, state, parent, cause)
     term.opens = math.max(term.opens, parent.opens + 1)
   end
   return saveTerm(state, term)
-end
-
-local function mustWait(server, term)
-  return term.calls == 0 and term.opens == server.now + 1
 end
 
 -- Returns whether Redis lacks something that the caller has seen.
@@ -146,12 +142,16 @@ local function createTerm(server, state, seen, side, isDamaged)
   return saveTerm(state, term)
 end
 
--- Returns the stored term, or nil; and the `server` and `replaced` fields.
+-- Returns the stored term, or nil; and the identity of the server that last wrote the hash.
 local function readTerm(state)
   local stored =
     redis.call('HMGET', state, 'format', 'term', 'second', 'calls', 'server', 'replaced')
   checkFormat(state, stored[1])
-  return parseTerm(stored[2], stored[3], stored[4]), stored[5], stored[6]
+  local term = parseTerm(stored[2], stored[3], stored[4])
+  if term then
+    term.replaced = stored[6]
+  end
+  return term, stored[5]
 end
 
 local function checkSide(side)
@@ -165,38 +165,18 @@ local function checkSide(side)
   end
 end
 
--- Returns the term to mint under, having started one if there is any doubt; and the primary that
--- this one replaced. Returns nil if the hash is new, and the caller has not said what its side is.
-local function enterTerm(server, state, seen, side)
-  local term, writer, replaced = readTerm(state)
-  if term then
-    checkSide(term.side)
-    -- guard doubts-wait: or they would start terms without bound.
-    if mustWait(server, term) then
-      return term, replaced
-    end
-  end
-  local hasMoved = isNewPrimary(server, state, writer)
-
-  if not term then
-    -- guard side-unknown: under a hash tag, no key that tells of a move is within reach.
-    if not side and string.find(state, '{', 1, true) then
-      return nil
-    end
-    checkSide(side or 'none')
-    term = createTerm(server, state, seen, side or 'none', writer)
-    sign(server, state)
-    return term
-  end
-
+-- Returns the term to go on under: the stored one or, if there is any doubt of that, a new one.
+local function resolveDoubts(server, state, term, writer, seen)
   -- guard reset: what the caller saw before it no longer binds.
   if seen and seen.resets < term.resets then
     seen = nil
   end
   local isLost = seen and hasLost(server, term, seen)
   local parent = isLost and laterOf(term, seen) or term
+  local replaced = term.replaced
+
   -- guard new-primary: it may lack writes, and the old one may still be serving.
-  if hasMoved then
+  if isNewPrimary(server, state, writer) then
     term = startTerm(server, state, parent, 'NewPrimary')
     replaced = writer
   elseif isLost then
@@ -206,14 +186,37 @@ local function enterTerm(server, state, seen, side)
   if writer ~= server.identity then
     sign(server, state, replaced)
   end
-  return term, replaced
+  term.replaced = replaced
+  return term
 end
 
--- Returns the first line of a reply: 'NOW TERM SECOND CALLS CAUSE REPLACED', with '-' for none.
--- CAUSE is why this call started the term.
-local function describeTerm(server, term, replaced)
-  term = term or blankTerm()
-  local pattern = '%d %s %d %d %s %s'
-  local text, cause = term.text or '-', term.cause or '-'
-  return string.format(pattern, server.now, text, term.second, term.calls, cause, replaced or '-')
+-- Returns the reply for a term that cannot mint before the clock's next second, or nil.
+local function waitFor(server, term)
+  -- guard wait: see `opens`.
+  if term.calls == 0 and term.opens == server.now + 1 then
+    return string.format('wait %d', 1e6 - tonumber(server.micros))
+  end
+end
+
+-- Returns the term, and why it cannot mint yet, if so. `side` is for a hash that is new.
+local function enterTerm(server, state, seen, side)
+  local term, writer = readTerm(state)
+  if term then
+    checkSide(term.side)
+    -- guard doubts-wait: or they would start terms without bound.
+    if not waitFor(server, term) then
+      term = resolveDoubts(server, state, term, writer, seen)
+    end
+    return term, waitFor(server, term)
+  end
+
+  -- guard side-unknown: under a hash tag, no key that tells of a move is within reach.
+  if not side and string.find(state, '{', 1, true) then
+    return blankTerm(), 'side'
+  end
+  checkSide(side or 'none')
+  isNewPrimary(server, state, writer) -- which refuses a server that could never tell
+  term = createTerm(server, state, seen, side or 'none', writer)
+  sign(server, state)
+  return term, waitFor(server, term)
 end

@@ -4,7 +4,7 @@
 -- ARGV   epoch, zone   as for mint.lua
 -- Reply  the first line of mint.lua's
 --
--- include server term days
+-- include server format primary term header days history
 
 local state, history = KEYS[1], KEYS[2]
 local epoch, zone = tonumber(ARGV[1]), tonumber(ARGV[2])
@@ -28,4 +28,4 @@ end
 finishDay(state, history, record)
 local newRecord = string.format('%d %d %s', epoch, zone, date)
 redis.call('HSET', state, history, newRecord, 'floor', string.format('%d', math.max(floor, used)))
-return describeTerm(server, term)
+return header(server, term)

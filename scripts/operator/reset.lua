@@ -4,7 +4,7 @@
 -- KEYS   the state hash. Its field `floor` is a second that no reset may go back to.
 -- Reply  the first line of mint.lua's
 --
--- include server term
+-- include server format primary term header
 
 local state = KEYS[1]
 
@@ -13,4 +13,4 @@ local term = enterTerm(server, state, nil, 'none')
 term.resets = term.resets + 1
 -- guard floor: the seconds up to it were used under another epoch.
 term.second = tonumber(redis.call('HMGET', state, 'floor')[1]) or 0
-return describeTerm(server, startTerm(server, state, term))
+return header(server, startTerm(server, state, term))

@@ -6,7 +6,7 @@
 --        floor   the other side's: see reset.lua
 -- Reply  the first line of mint.lua's
 --
--- include server term
+-- include server format primary term header
 
 local state = KEYS[1]
 local side, used, floor = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3])
@@ -29,4 +29,4 @@ end
 if floor > (tonumber(redis.call('HMGET', state, 'floor')[1]) or 0) then
   redis.call('HSET', state, 'floor', ARGV[3])
 end
-return describeTerm(server, term)
+return header(server, term)

@@ -1,7 +1,7 @@
 -- Ends a sequence's part in a move whose other side is lost. It stays within what that side cannot
 -- have given, until it is restored.
 --
--- include server int64 ceiling sequence
+-- include server format primary int64 ceiling sequence
 
 local sequence = loadSequence()
 checkExists(sequence)

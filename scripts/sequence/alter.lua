@@ -3,7 +3,7 @@
 -- ARGV   after those of sequence.lua:
 --        rate, max   each is '' for no change
 --
--- include server int64 ceiling sequence
+-- include server format primary int64 ceiling sequence
 
 local rate, max = ARGV[7], ARGV[8]
 

@@ -8,7 +8,7 @@
 --        size        of the share
 --        rate, max   for a sequence that is created
 --
--- include server int64 ceiling sequence
+-- include server format primary int64 ceiling sequence
 
 local move, known, least, size = ARGV[7], ARGV[8], ARGV[9], tonumber(ARGV[10])
 local rate, max = ARGV[11], ARGV[12]

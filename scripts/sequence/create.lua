@@ -5,7 +5,7 @@
 --        rate, max   its limits, or '' for the defaults
 --        nonce       by which another try knows this one's work
 --
--- include server int64 ceiling sequence
+-- include server format primary int64 ceiling sequence
 
 local after, rate, max, nonce = ARGV[7], ARGV[8], ARGV[9], ARGV[10]
 

@@ -6,7 +6,7 @@
 --        least       the other side's highest value
 --        rate, max   the other side's limits
 --
--- include server int64 ceiling sequence
+-- include server format primary int64 ceiling sequence
 
 local move, least, rate, max = ARGV[7], ARGV[8], ARGV[9], ARGV[10]
 

@@ -4,7 +4,7 @@
 --        wanted    how many, from 0
 --        isSpare   '1' if the caller already holds a minute of its demand
 --
--- include server int64 ceiling sequence
+-- include server format primary int64 ceiling sequence
 
 local wanted, isSpare = tonumber(ARGV[7]), ARGV[8] == '1'
 

@@ -5,7 +5,7 @@
 --        after       the highest value in use
 --        rate, max   each is '' for no change
 --
--- include server int64 ceiling sequence
+-- include server format primary int64 ceiling sequence
 
 local after, rate, max = ARGV[7], ARGV[8], ARGV[9]
 

@@ -3,7 +3,7 @@
 -- ARGV   after those of sequence.lua:
 --        move   its id, to note that the other side has gone past the sequence; or '' until then
 --
--- include server int64 ceiling sequence
+-- include server format primary int64 ceiling sequence
 
 local move = ARGV[7]
 

@@ -4,7 +4,7 @@
 --        move         its id
 --        floor, top   the share is the values after the first, up to the second
 --
--- include server int64 ceiling sequence
+-- include server format primary int64 ceiling sequence
 
 local move, floor, top = ARGV[7], ARGV[8], ARGV[9]
 

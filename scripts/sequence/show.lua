@@ -1,7 +1,7 @@
 -- Reads a sequence, and writes nothing. The skip in the reply is the one that is due or, if none
 -- is, the one that a restart would cost now.
 --
--- include server int64 ceiling sequence
+-- include server format primary int64 ceiling sequence
 
 local sequence = loadSequence()
 checkExists(sequence)

@@ -1,0 +1,133 @@
+-- What a count needs when it is a day's first, or its two copies differ: see days.lua.
+
+-- Returns the name's retention, which is the longest that any caller has asked for.
+local function extendRetention(history, asked)
+  local stored = tonumber(redis.call('HMGET', history, 'retention')[1])
+  -- guard longest-retention: another host may count on it.
+  if stored == 0 or (stored and asked ~= 0 and stored >= asked) then
+    return stored
+  end
+  redis.call('HSET', history, 'retention', string.format('%d', asked))
+  return asked
+end
+
+local function dropExpiredDays(day, history, oldest)
+  local retention = extendRetention(history, tonumber(day.retention))
+  oldest = math.min(tonumber(oldest) or day.date, day.date)
+  local firstKept = math.floor((day.now - retention + day.zone) / DAY) - 1
+  -- guard kept-for-ever: no day expires.
+  if retention == 0 then
+    firstKept = oldest
+  end
+  for date = oldest, firstKept - 1 do
+    -- guard days-expire: the history has no TTL.
+    redis.call('HDEL', history, string.format('%d', date), string.format('unused:%d', date))
+  end
+  redis.call('HSET', history, 'oldest', string.format('%d', math.max(oldest, firstKept)))
+end
+
+-- Makes `day` a name's latest. Returns the count that its history has for it, or nil and a refusal.
+local function beginDay(day, history)
+  -- guard plain-numbers: another spelling would be another day, with a tally of its own.
+  if day.record ~= string.format('%d %d %d', day.epoch, day.zone, day.date) then
+    return nil, 'arguments'
+  end
+  local record = redis.call('HMGET', day.state, history)[1] or day.record
+  local epoch, zone = string.match(record, '^(%-?%d+) (%-?%d+) %d+$')
+  -- guard record-damaged: its epoch is unknown.
+  if not epoch then
+    return nil, 'damaged'
+  end
+  -- guard epoch: under two epochs, one ID stands for two different days' counts.
+  if tonumber(epoch) ~= day.epoch or tonumber(zone) ~= day.zone then
+    return nil, 'epoch ' .. epoch .. ' ' .. zone
+  end
+  local stored = redis.pcall('HMGET', history, string.format('%d', day.date), 'oldest')
+  -- guard history-is-hash: it may be another program's key.
+  if stored.err then
+    return nil, blame(stored, 'history')
+  end
+
+  if record ~= day.record then
+    finishDay(day.state, history, record)
+  end
+  redis.call('HSET', day.state, history, day.record)
+  dropExpiredDays(day, history, stored[2])
+  return tonumber(stored[1]) or 0
+end
+
+-- Gives a day key the TTL of the name's retention, unless it has a longer one.
+local function setTTL(day, dayKey, history)
+  local retention = extendRetention(history, tonumber(day.retention))
+  local ttl = redis.call('TTL', dayKey)
+  if retention == 0 then
+    -- guard no-ttl: SET takes it off, and needs no further right.
+    if ttl >= 0 then
+      redis.call('SET', dayKey, redis.call('GET', dayKey))
+    end
+    return
+  end
+  local expiry = (day.date + 1) * DAY - day.zone + retention
+  -- guard ttl-never-falls: someone has set a longer one.
+  if day.now + ttl >= expiry then
+    return
+  end
+  -- guard ttl: or the keys would pile up.
+  redis.call('EXPIREAT', dayKey, string.format('%d', expiry))
+end
+
+-- Takes the replies of the two increments. Returns why they give no count, or nil.
+local function whyNoCount(count, tallied)
+  if type(tallied) == 'table' then
+    return blame(tallied, 'damaged')
+  elseif type(count) == 'table' then
+    return blame(count, 'key')
+  end
+  -- guard exact-count: two counts could round to one ID.
+  if count >= EXACT or tallied >= EXACT then
+    return count >= EXACT and 'key' or 'damaged'
+  end
+end
+
+-- Takes back the increments that were made.
+local function undo(day, dayKey, tally, n, count, tallied)
+  local less = string.format('%d', -n)
+  if tallied == n then
+    redis.call('HDEL', day.state, tally)
+  elseif type(tallied) == 'number' then
+    redis.call('HINCRBY', day.state, tally, less)
+  end
+  if count == n then
+    redis.call('EXPIREAT', dayKey, '1')
+  elseif type(count) == 'number' then
+    redis.call('INCRBY', dayKey, less)
+  end
+end
+
+-- Takes what the day key and the tally came to with n more. Returns what countUp does.
+local function tend(day, dayKey, history, n, count, tallied)
+  local tally = day.record .. ' ' .. history
+  local refusal = whyNoCount(count, tallied)
+  local earlier = 0
+  if not refusal and tallied == n then
+    earlier, refusal = beginDay(day, history)
+  end
+  if refusal then
+    -- guard refusal-undone: nothing was minted, and the next call must be judged as this one was.
+    undo(day, dayKey, tally, n, count, tallied)
+    return nil, refusal
+  end
+  -- guard day-resumes: after a reset, the clock comes to a finished day again.
+  tallied = tallied + earlier
+
+  local shortfall = 0
+  -- guard day-key-low: it was evicted, deleted or lowered.
+  if count < tallied then
+    shortfall = tallied - count
+    count = redis.call('INCRBY', dayKey, string.format('%d', shortfall))
+  end
+  -- guard tally-low: other programs count on the day key too.
+  redis.call('HSET', day.state, tally, string.format('%d', count))
+  setTTL(day, dayKey, history)
+  return count, tallied - n, shortfall
+end
