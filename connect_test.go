@@ -49,7 +49,7 @@ func TestLazyConnectMakesEveryCheck(t *testing.T) {
 	s := redistest.Start(t)
 	s.Do("ACL", "SETUSER", "noinfo", "on", ">pw", "~*", "+@all", "-info")
 	g := open(t, "noinfo:pw@"+s.Addr, redisid.WithLazyConnect())
-	_, err := g.Count(ctx, "order", redisid.Period{}) // which by itself needs no INFO
+	_, err := g.Next(ctx, "order")
 	require.ErrorIs(t, err, redisid.ErrRefused)
 	s.Do("ACL", "SETUSER", "noinfo", "+info")
 	assert.EqualValues(t, 1, next(t, g, "order").Sequence())
@@ -67,12 +67,12 @@ func TestPingFailsWheneverMintingWould(t *testing.T) {
 	faults := []fault{
 		{"CONFIG SET maxmemory 1", "CONFIG SET maxmemory 0", "OOM"},
 		{fmt.Sprint("REPLICAOF 127.0.0.1 ", redistest.FreePort(t)), "REPLICAOF NO ONE", "replica"},
-		{"HSET icr:state format 2", "HSET icr:state format 1", "upgrade"},
+		{"HSET icr:state format 3", "HSET icr:state format 2", "upgrade"},
 	}
 	if !strings.HasPrefix(s.Info("redis_version"), "6.") { // where scripts write regardless
 		faults = append(faults, fault{"CONFIG SET min-replicas-to-write 1", "CONFIG SET min-replicas-to-write 0", "NOREPLICAS"})
 	}
-	for _, command := range strings.Fields("evalsha time info hmget hset incrby decrby ttl expireat") {
+	for _, command := range strings.Fields("evalsha time info hmget hgetall hset hincrby hdel incrby ttl expireat get set") {
 		faults = append(faults, fault{"ACL SETUSER app -" + command, "ACL SETUSER app +" + command, "grant"})
 	}
 	for _, f := range faults {
@@ -125,6 +125,7 @@ func TestObserverAndStats(t *testing.T) {
 		}
 		roundTrip := func(size int64) redisid.Event { return redisid.Event{Size: size, Duration: 3 * time.Millisecond} }
 
+		next(t, g, "user") // which loads the script
 		assert.Equal(t, []redisid.Event{roundTrip(7)}, during(func() { _, _ = g.NextN(ctx, "order", 7) }))
 		_, _ = s.Do(ctx, "", []string{"DEL", noonKey})
 		assert.Equal(t, []redisid.Event{roundTrip(1), {Recovery: "DayKeyLost", Name: "order", Size: 7}}, during(func() { next(t, g, "order") }))

@@ -64,8 +64,8 @@ func TestURLs(t *testing.T) {
 	} {
 		next(t, open(t, url), fmt.Sprint(i))
 	}
-	assert.Contains(t, s.Info("db0"), "keys=5,")
-	assert.Contains(t, s.Info("db3"), "keys=3,")
+	assert.Contains(t, s.Info("db0"), "keys=9,")
+	assert.Contains(t, s.Info("db3"), "keys=5,")
 	assert.Contains(t, s.Text("CLIENT", "LIST"), "user=app")
 }
 
@@ -131,16 +131,24 @@ func TestOpenFailsAtOnceWhereNothingListens(t *testing.T) {
 func TestDeniedNameFailsAlone(t *testing.T) {
 	t.Parallel()
 	s := redistest.Start(t)
-	s.Do("ACL", "SETUSER", "app", "on", ">pw", "~icr:state", "~icr:order:*", "+@all")
+	s.Do("ACL", "SETUSER", "app", "on", ">pw", "~icr:state", "~icr:ping", "~icr:*:receipt", "~icr:order*", "+@all")
 	g := open(t, "app:pw@"+s.Addr)
 	gather(t, 20, 50, func(i int) (redisid.ID, error) {
-		if i > 0 {
-			return g.Next(ctx, "order")
+		name, take := fmt.Sprint("order", i), g.Next
+		if i%2 == 0 {
+			take = func(ctx context.Context, name string) (redisid.ID, error) {
+				return g.Buffer(name, redisid.WithBlockSize(1)).Next(ctx)
+			}
 		}
-		_, err := g.Next(ctx, "secret")
+		if i > 1 {
+			return take(ctx, name)
+		}
+		_, err := take(ctx, "secret")
 		assert.ErrorIs(t, err, redisid.ErrRefused)
 		return 0, nil
 	})
+	require.NoError(t, g.Close())
+	assert.EqualValues(t, 50, total(t, open(t, s.URL()), "order2"))
 }
 
 func TestLostScriptAndDeadConnectionsGoUnnoticed(t *testing.T) {

@@ -66,10 +66,11 @@ func TestDocumentedACLIsEnoughAndTheLeast(t *testing.T) {
 	}
 }
 
-func TestACLRuleOfTheFirstReleaseStillServes(t *testing.T) {
+func TestInfoReplicationIsEnough(t *testing.T) {
 	t.Parallel()
 	s := redistest.Start(t)
-	grant(s, strings.Fields("on >PASSWORD ~icr:* ~ids_* ~ids:* +evalsha +eval +time +info|replication +hmget +hset +incrby +decrby +ttl +expireat +mget +exists +get +set +type"))
+	rule := strings.Replace(fromOperations(t, `ACL SETUSER redisid ([^\n]+)`), "+info", "+info|replication", 1)
+	grant(s, strings.Fields(rule))
 	require.NoError(t, useEverything(s, "redisid:PASSWORD@"+s.Addr, "order"))
 }
 
@@ -86,8 +87,8 @@ func TestDocumentedACLOnClusterAndSentinel(t *testing.T) {
 	next(t, g, "user")
 	steps := 0
 	c.Migrate("user", from, c.Other(from), func() {
-		if steps++; steps == 3 {
-			next(t, g, "user") // both keys have moved, so this follows ASK
+		if steps++; steps == 4 {
+			next(t, g, "user") // its three keys have moved, so this follows ASK
 		}
 	})
 

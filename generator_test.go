@@ -1,10 +1,12 @@
 package redisid_test
 
 import (
+	"cmp"
 	"crypto/tls"
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -58,15 +60,12 @@ func TestScriptComposesExactly(t *testing.T) {
 	for range 500 {
 		cases = append(cases, [2]int64{random.Int64N(1 << (1 + random.IntN(31))), 1 + random.Int64N(1<<(1+random.IntN(32))-1)})
 	}
+	slices.SortFunc(cases, func(a, b [2]int64) int { return cmp.Compare(a[0], b[0]) }) // the second never goes back
 	for i, c := range cases {
 		name, at := strconv.Itoa(i), time.Unix(1640995200+c[0], 0)
-		s.SetClock(at)
-		s.Do("MSET", "icr:"+name+at.UTC().Format(":2006:01:02"), c[1]-1, "icr:"+name+at.Add(day).UTC().Format(":2006:01:02"), c[1]-1)
-		id := next(t, g, name)
-		// The clock runs on, so the second is known only to lie between two readings.
-		second := int64(id) >> 32
-		require.True(t, c[0] <= second && second <= s.Now().Unix()-1640995200, "%d is not of second %d", id, c[0])
-		require.EqualValues(t, second<<32|c[1], id)
+		s.StopClock(at.Add(time.Second / 2))
+		s.Do("SET", "icr:"+name+at.UTC().Format(":2006:01:02"), c[1]-1)
+		require.EqualValues(t, c[0]<<32|c[1], next(t, g, name))
 	}
 }
 
@@ -106,7 +105,7 @@ func TestMidnightStartsANewCount(t *testing.T) {
 			second := next(t, g, "order")
 			assert.Greater(t, second, first)
 			assert.EqualValues(t, 1, second.Sequence())
-			assert.ElementsMatch(t, []string{"icr:order:" + c.before, "icr:order:" + c.after}, s.Keys("icr:order:*"))
+			assert.ElementsMatch(t, []string{"icr:order:" + c.before, "icr:order:" + c.after}, s.Keys("icr:order:2*"))
 		})
 	}
 }
@@ -136,6 +135,20 @@ func TestDaysOfIdlenessTakeASecondRoundTrip(t *testing.T) {
 	s.StepClock(9 * day)
 	assert.Equal(t, "icr:order:2031:05:26", dayKey("order", next(t, g, "order")))
 	assert.EqualValues(t, 1, s.Int("GET", "icr:order:2031:05:26"))
+}
+
+func TestFirstIDOfAFreshProcess(t *testing.T) {
+	t.Parallel()
+	s := redistest.Start(t)
+	next(t, open(t, s.URL(), middayEpoch()), "order")
+	for want, opts := range map[int64][]redisid.Option{1: {redisid.WithLazyConnect()}, 2: nil} {
+		s.Do("CONFIG", "RESETSTAT")
+		g := open(t, s.URL(), append(opts, middayEpoch())...)
+		next(t, g, "order")
+		assert.Equal(t, want, g.Stats().RoundTrips)
+		assert.Contains(t, s.Info("cmdstat_evalsha"), fmt.Sprint("calls=", want, ","))
+		assert.Empty(t, s.Info("cmdstat_eval"))
+	}
 }
 
 func TestNewNamesDoNotWait(t *testing.T) {
@@ -196,8 +209,9 @@ func TestNamesShareCallsAndFailAlone(t *testing.T) {
 	s.Do("SET", "icr:text:2031:05:17", "mine")
 	s.Do("SET", "icr:full:2031:05:17", int64(math.MaxInt64))
 	g := open(t, s.URL())
-	s.Do("HSET", "icr:state", "name:damaged", "mine")
-	bad := []string{"list", "text", "full", "damaged"}
+	s.Do("HSET", "icr:state", "icr:damaged:history", "mine")
+	s.Do("SET", "icr:taken:history", "mine")
+	bad := []string{"list", "text", "full", "damaged", "taken"}
 	gather(t, 400, 20, func(i int) (redisid.ID, error) {
 		if i >= len(bad) {
 			return g.Next(ctx, strconv.Itoa(i))
@@ -281,8 +295,8 @@ func TestRecoveriesAreLoggedAndCounted(t *testing.T) {
 
 	for _, fault := range []func(){
 		func() { s.StopClock(noon.Add(time.Minute)); s.Do("DEL", noonKey) },
-		func() { s.Do("SET", noonKey, 1<<32-1-s.Int("HGET", "icr:state", "offset")) },
-		func() { s.Do("HDEL", "icr:state", "name:order") },
+		func() { s.Do("SET", noonKey, 1<<32-1) },
+		func() { s.Do("HSET", "icr:state", "calls", 1) },
 		func() { s.Do("SAVE"); s.Restart() },
 		func() { s.SetClock(noon.Add(time.Hour)); s.Do("FLUSHALL") },
 		func() { s.StepClock(-time.Hour) },

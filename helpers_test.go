@@ -146,3 +146,16 @@ func (l *logBuffer) String() string {
 func (l *logBuffer) option() redisid.Option {
 	return redisid.WithLogger(slog.New(slog.NewTextHandler(l, nil)))
 }
+
+// total returns how many IDs a name has handed out this year, and last year in case that has just ended.
+func total(t redistest.T, g *redisid.Generator, name string) (sum int64) {
+	t.Helper()
+	today, err := g.Count(ctx, name, redisid.Period{})
+	require.NoError(t, err)
+	for back := range 2 {
+		counts, err := g.Count(ctx, name, redisid.Year(today.Days[0].Date.Year()-back))
+		require.NoError(t, err)
+		sum += counts.Total
+	}
+	return sum
+}

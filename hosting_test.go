@@ -107,7 +107,7 @@ func TestTLSClusterThatAnnouncesAddresses(t *testing.T) {
 func TestShardedServiceBehindOneEndpoint(t *testing.T) {
 	t.Parallel()
 	addr := redistest.StartSharded(t)
-	_, err := open(t, addr).Next(ctx, "order")
+	_, err := redisid.Open(ctx, addr)
 	assert.ErrorContains(t, err, "redis+sharded://")
 	_, err = redisid.Open(ctx, "redis+cluster://"+addr)
 	assert.ErrorContains(t, err, "redis+sharded://")

@@ -3,6 +3,7 @@ package redisid_test
 import (
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -34,7 +35,9 @@ func TestList(t *testing.T) {
 			require.Len(t, l.Names, len(awkwardNames))
 			require.Len(t, l.Sequences, len(awkwardNames))
 			for i, name := range slices.Sorted(slices.Values(awkwardNames)) {
-				assert.Equal(t, redisid.NameInfo{Name: name, Epoch: g.Epoch(), Last: g.Epoch().Time(last[name])}, l.Names[i])
+				minted := g.Epoch().Time(last[name])
+				midnight := time.Date(minted.Year(), minted.Month(), minted.Day(), 0, 0, 0, 0, minted.Location())
+				assert.Equal(t, redisid.NameInfo{Name: name, Epoch: g.Epoch(), Last: midnight}, l.Names[i])
 				assert.Equal(t, name, l.Sequences[i].Name)
 				assert.EqualValues(t, slices.Index(awkwardNames, name), l.Sequences[i].Counter)
 			}

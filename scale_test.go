@@ -89,7 +89,8 @@ func TestOverlappingCallsAcrossARollback(t *testing.T) {
 	}}, redisid.WithTimeout(redistest.Patience)))
 	s.StopClock(noon.Add(time.Minute))
 	next(t, g, "order")
-	record := s.Do("HGET", "icr:state", "name:order")
+	tally := "1640995200 0 22416 icr:order:history"
+	require.EqualValues(t, 1, s.Int("HGET", "icr:state", tally))
 
 	hold.Store(true)
 	var slow redisid.ID
@@ -98,7 +99,7 @@ func TestOverlappingCallsAcrossARollback(t *testing.T) {
 		return err
 	})
 	<-ran
-	s.Do("HSET", "icr:state", "name:order", record)
+	s.Do("HSET", "icr:state", tally, 1)
 	s.Do("SET", noonKey, 1)
 	quick := next(t, g, "order")
 	close(release)

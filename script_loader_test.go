@@ -16,15 +16,13 @@ import (
 
 // mintReply is mint.lua's reply at noon.
 func mintReply(results ...string) []byte {
-	return []byte(strings.Join(append([]string{fmt.Sprint(noon.Unix()), "1"}, results...), "\n"))
+	header := fmt.Sprint(noon.Unix(), " 0.0.0.0.none ", noon.Unix(), " 1 - -")
+	return []byte(strings.Join(append([]string{header}, results...), "\n"))
 }
 
-// termReply is recover.lua's reply at noon.
-var termReply = fmt.Appendf(nil, "%d\n\n\n0\nserver 1 all 0 0 0", noon.Unix())
-
-// greeted expects the calls that New makes.
-func greeted(conn *redigomock.Conn) *redigomock.Cmd {
-	return conn.GenericCommand("EVALSHA").Expect(termReply).Expect(mintReply())
+// opened expects the call that New makes.
+func opened(conn *redigomock.Conn) *redigomock.Cmd {
+	return conn.GenericCommand("EVALSHA").Expect(mintReply())
 }
 
 func mocked(t *testing.T, conn *redigomock.Conn) *redisid.Generator {
@@ -37,13 +35,13 @@ func TestSourceIsSentOnlyAfterNoScript(t *testing.T) {
 	t.Parallel()
 	want := utc.MinID(noon) + 1
 	conn := redigomock.NewConn()
-	bySHA := greeted(conn).ExpectError(redis.Error("NOSCRIPT No matching script. Please use EVAL.")).Expect(mintReply((want + 1).String()))
+	bySHA := opened(conn).ExpectError(redis.Error("NOSCRIPT No matching script. Please use EVAL.")).Expect(mintReply((want + 1).String()))
 	bySource := conn.GenericCommand("EVAL").Expect(mintReply(want.String()))
 
 	g := mocked(t, conn)
 	assert.Equal(t, want, next(t, g, "order"))
 	assert.Equal(t, want+1, next(t, g, "order"))
-	assert.Equal(t, 4, conn.Stats(bySHA))
+	assert.Equal(t, 3, conn.Stats(bySHA))
 	assert.Equal(t, 1, conn.Stats(bySource))
 }
 
@@ -55,7 +53,7 @@ func TestMalformedReplies(t *testing.T) {
 		"a status":        "OK",
 		"too short":       mintReply(),
 		"too long":        mintReply("1", "2"),
-		"a bad header":    "noon\n1\n" + (good + 5).String(),
+		"a bad header":    "noon\n" + (good + 5).String(),
 		"a rounded ID":    mintReply("1.2704e+18"),
 		"an integer":      int64(good + 5),
 		"a negative ID":   mintReply("-5"),
@@ -64,7 +62,7 @@ func TestMalformedReplies(t *testing.T) {
 		"an unknown word": mintReply("day off"),
 	} {
 		conn := redigomock.NewConn()
-		greeted(conn).Expect(mintReply(good.String())).Expect(reply)
+		opened(conn).Expect(mintReply(good.String())).Expect(reply)
 		g := mocked(t, conn)
 		require.Equal(t, good, next(t, g, "order"))
 		_, err := g.NextN(ctx, "order", 2)
@@ -75,7 +73,7 @@ func TestMalformedReplies(t *testing.T) {
 func TestPassingErrorsAreRetried(t *testing.T) {
 	t.Parallel()
 	conn := redigomock.NewConn()
-	call := greeted(conn)
+	call := opened(conn)
 	for _, text := range []string{
 		"LOADING Redis is loading the dataset in memory",
 		"BUSY Redis is busy running a script.",

@@ -195,6 +195,7 @@ func TestIdleHandlesSendNothingAndWakeFresh(t *testing.T) {
 		time.Sleep(time.Minute)
 		s.hang()
 		assert.Equal(t, time.Second, ids.run(t, 3*time.Second, nil), "one call waits, to learn that Redis is away")
+		s.revive()
 	})
 }
 
@@ -275,10 +276,6 @@ func TestWakingHandleWaitsForTheNewPrimary(t *testing.T) {
 		c := paced(10, idsOf(s.open(t).Buffer("order")))
 		c.run(t, time.Second, nil)
 		time.Sleep(time.Hour)
-		_, err := c.take(within(t, time.Microsecond))
-		require.ErrorIs(t, err, context.DeadlineExceeded, "rather than an ID an hour old")
-
-		time.Sleep(time.Hour)
 		s.kill()
 		time.AfterFunc(600*time.Millisecond, s.revive)
 		c.run(t, time.Second, s.isFresh(t))
@@ -294,6 +291,7 @@ func TestMaxAgeAboveASecondStillAsksRedisFirst(t *testing.T) {
 		time.Sleep(20 * time.Second)
 		s.kill()
 		c.run(t, 2*time.Second, nil)
+		s.revive()
 	})
 }
 

@@ -23,6 +23,7 @@ import (
 type simulated struct {
 	*simredis.Server
 	now       func() time.Time
+	isCluster bool // as hosts that open from now on take it
 	roundTrip atomic.Int64
 	refuse    atomic.Pointer[func(args []string) error]
 	commands  atomic.Int64
@@ -40,7 +41,11 @@ func onFakeTime(t *testing.T, roundTrip time.Duration, test func(*testing.T, *si
 }
 
 func (s *simulated) open(t *testing.T, opts ...redisid.Option) *redisid.Generator {
-	return keep(t)(redisid.Borrow(ctx, redisid.Client{Do: func(ctx context.Context, key string, args []string) (any, error) {
+	return keep(t)(s.borrow(opts...))
+}
+
+func (s *simulated) borrow(opts ...redisid.Option) (*redisid.Generator, error) {
+	return redisid.Borrow(ctx, redisid.Client{Cluster: s.isCluster, Do: func(ctx context.Context, key string, args []string) (any, error) {
 		s.commands.Add(1)
 		select {
 		case <-time.After(time.Duration(s.roundTrip.Load())):
@@ -53,7 +58,7 @@ func (s *simulated) open(t *testing.T, opts ...redisid.Option) *redisid.Generato
 			}
 		}
 		return s.Do(ctx, key, args)
-	}}, opts...))
+	}}, opts...)
 }
 
 func TestDeniedNameSlowsNobodyAndTimeoutIsABound(t *testing.T) {

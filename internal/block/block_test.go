@@ -16,23 +16,43 @@ import (
 	"github.com/redisid/redisid/internal/report"
 )
 
-// supply is a Source that counts from 1, and whose verdict a test sets.
+// supply is a Counter that counts from 1.
 type supply struct {
 	Dispenser
-	verdict                  atomic.Int64 // for the next renewal that reserves
+	lease                    *Lease
+	mustLapse, mustVoid      atomic.Bool // the Lease, at the next renewal
 	reserved, renewals, used atomic.Int64
 }
 
-func (s *supply) Renew(_ context.Context, n int64, _ bool) (Grant, error) {
+func (s *supply) Renew(ctx context.Context, requests []*Request) {
+	asked := flight.Now()
 	time.Sleep(time.Millisecond)
-	held := Verdict(s.verdict.Load())
-	if s.renewals.Add(1); n > 0 {
-		s.verdict.Store(int64(Confirmed))
+	s.renewals.Add(1)
+	mustLapse, mustVoid := s.mustLapse.Swap(false), s.mustVoid.Swap(false)
+	if mustLapse {
+		s.lease.Lapse()
 	}
-	return Grant{Held: held, After: s.reserved.Add(n) - n, Size: n, Meter: &s.used}, nil
+	if mustLapse || mustVoid {
+		s.lease = new(Lease)
+	}
+	s.lease.Confirm(asked, 0)
+	for _, r := range requests {
+		r.Lease, r.After, r.Size = s.lease, s.reserved.Add(r.N)-r.N, r.N
+	}
+	_ = s.Report(ctx, requests)
 }
 
-func (*supply) Settle(context.Context) {}
+func (s *supply) Report(_ context.Context, requests []*Request) error {
+	for _, r := range requests {
+		for _, use := range r.Used {
+			s.used.Add(use.N)
+		}
+		r.Used = nil
+	}
+	return nil
+}
+
+func (*supply) Undelivered() (int64, bool) { return 0, false }
 
 func (s *supply) next(t *testing.T) int64 {
 	n, ticket := s.Take()
@@ -50,11 +70,10 @@ func (s *supply) next(t *testing.T) int64 {
 func withSupply(t *testing.T, policy Policy, test func(*testing.T, *supply)) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
-		s, scope := new(supply), flight.NewScope(time.Second)
-		s.verdict.Store(int64(Void))
-		s.Init(Config{Policy: policy, Source: s, Scope: scope, Report: report.New(nil, nil)})
+		s, scope := &supply{lease: new(Lease)}, flight.NewScope(time.Second)
+		s.Init("order", policy, NewHeartbeat(scope, report.New(nil, nil), beat).NewGroup(s, 1))
 		defer scope.Close()
-		defer s.Close(t.Context())
+		defer func() { assert.NoError(t, Close([]*Dispenser{&s.Dispenser})) }()
 		test(t, s)
 	})
 }
@@ -91,15 +110,15 @@ func TestCrowdGetsEachNumberOnce(t *testing.T) {
 	})
 }
 
-func TestMeterCountsOnlyWhatIsHandedOutAsLeasesEnd(t *testing.T) {
+func TestUseCountsOnlyWhatIsHandedOutAsLeasesEnd(t *testing.T) {
 	withSupply(t, Policy{Block: 50, Fixed: true, Most: 1 << 20}, func(t *testing.T, s *supply) {
 		var taken []int64
 		for i := range 20 {
-			s.verdict.Store(int64([]Verdict{Lapsed, Void}[i%2]))
+			[]*atomic.Bool{&s.mustLapse, &s.mustVoid}[i%2].Store(true)
 			taken = append(taken, s.crowd(t, 1, 33)...)
 			time.Sleep(5 * time.Millisecond)
 		}
-		s.Close(t.Context())
+		require.NoError(t, Close([]*Dispenser{&s.Dispenser}))
 		assert.Len(t, slices.Compact(taken), int(s.used.Load()))
 		assert.Greater(t, s.reserved.Load(), s.used.Load()+100)
 	})
@@ -128,9 +147,10 @@ func TestCallersLookAtTheClock(t *testing.T) {
 			s.crowd(t, 1, 100) // 10 in a millisecond
 			time.Sleep(10 * time.Millisecond)
 		}
-		s.mu.Lock()
-		s.pulse.timer.Stop()
-		s.mu.Unlock()
+		h := s.group.heartbeat
+		h.mu.Lock()
+		h.active = nil
+		h.mu.Unlock()
 		s.next(t)
 		time.Sleep(6 * time.Second)
 		stale := 0

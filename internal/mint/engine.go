@@ -8,10 +8,12 @@
 package mint
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
 
+	"github.com/redisid/redisid/internal/report"
 	"github.com/redisid/redisid/internal/store"
 )
 
@@ -47,8 +49,8 @@ func (e *Engine) Open(ctx context.Context) error {
 	l.mu.Lock()
 	l.hear(header, err)
 	l.mu.Unlock()
-	if err == nil && l.newPrimaries.Load() > 0 {
-		return l.checkIdentity(ctx)
+	if header.Cause == report.NewPrimary {
+		return cmp.Or(l.checkIdentity(ctx), err)
 	}
 	return err
 }
