@@ -27,7 +27,8 @@ func (g *Generator) Buffer(name string, opts ...BlockOption) *Buffer {
 }
 
 // Next returns the next ID. It waits for Redis only if it has none in memory or, for
-// up to a second, after ten seconds without a call.
+// up to a second or half of ctx's deadline, after ten seconds without a call. While it has
+// IDs it never fails for want of an answer, unless [WithMaxAge] forbids them.
 func (b *Buffer) Next(ctx context.Context) (ID, error) {
 	n, ticket := b.blocks.Take()
 	if ticket.Empty() {

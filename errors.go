@@ -35,7 +35,7 @@ var (
 	// its sequence's maximum.
 	ErrExhausted error = errs.Exhausted
 	// ErrNoSequence means that a sequence was never created, or that Redis lost it and
-	// this host does not remember it.
+	// this host had not just heard from it.
 	ErrNoSequence error = errs.NoSequence
 	// ErrSequenceExists is a second [Generator.CreateSequence].
 	ErrSequenceExists error = errs.SequenceExists

@@ -39,7 +39,7 @@ func parseID[T string | []byte](text T) (ID, error) {
 }
 
 // Sequence returns the low 32 bits: the day's counter. It is no daily serial number,
-// since it has gaps and at times an offset. Number things with a [Sequence], and count
+// since it has gaps and, after Redis's first fault or on Cluster, an offset. Number things with a [Sequence], and count
 // them with [Generator.Count].
 func (id ID) Sequence() uint32 { return uint32(id) }
 

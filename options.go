@@ -128,7 +128,8 @@ func WithDialer(dial func(ctx context.Context, network, addr string) (net.Conn, 
 }
 
 // WithLazyConnect makes [Open], [New] and [Borrow] return at once. The first call
-// connects and makes their checks, and is retried while Redis is away like any other.
+// connects, and is retried while Redis is away like any other. It is as safe: each call that
+// mints checks the server.
 func WithLazyConnect() Option {
 	return func(s *settings) error {
 		s.lazy = true
@@ -136,8 +137,8 @@ func WithLazyConnect() Option {
 	}
 }
 
-// WithLogger sets a logger to warn of each recovery, of refills that fail, and of a name
-// that is far ahead of the server's clock. It runs on a goroutine of its own, so it may
+// WithLogger sets a logger to warn of each recovery, of refills that fail, and of IDs
+// that are far ahead of the server's clock. It runs on a goroutine of its own, so it may
 // block or call the Generator. By default nothing is logged.
 func WithLogger(logger *slog.Logger) Option {
 	return func(s *settings) error {

@@ -3,6 +3,9 @@ package redisid_test
 import (
 	"context"
 	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
 	"strings"
 	"testing"
 
@@ -12,6 +15,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/redisid/redisid"
+	"github.com/redisid/redisid/internal/admin"
+	"github.com/redisid/redisid/internal/redistest"
 )
 
 // mintReply is mint.lua's reply at noon.
@@ -89,4 +94,25 @@ func TestPassingErrorsAreRetried(t *testing.T) {
 	g := mocked(t, conn)
 	next(t, g, "order")
 	assert.EqualValues(t, 11, g.Stats().Retries)
+}
+
+func TestLuacheck(t *testing.T) {
+	t.Parallel()
+	luacheck := redistest.Need(t, "luacheck")
+	var checked int
+	require.NoError(t, fs.WalkDir(os.DirFS("scripts"), ".", func(path string, _ fs.DirEntry, err error) error {
+		name, isScript := strings.CutSuffix(path, ".lua")
+		if !isScript || strings.HasPrefix(name, "include/") {
+			return err
+		}
+		cmd := exec.Command(luacheck, "--formatter", "plain", "--filename", path, "-")
+		cmd.Stdin = strings.NewReader(admin.Script(name).Source())
+		out, _ := cmd.CombinedOutput() // it prints why it fails
+		for line := range strings.Lines(string(out)) {
+			assert.Contains(t, line, "unused function", "the one warning allowed, since an include serves several scripts")
+		}
+		checked++
+		return nil
+	}))
+	assert.Positive(t, checked)
 }

@@ -16,7 +16,7 @@ import (
 // recent demand that it reserves from the counter ids_NAME. They are unique across
 // hosts and increase within the Sequence. There are gaps: what a process holds when it
 // ends, and at each restart or failover of Redis, the sequence's rate (see [WithRate])
-// for two minutes plus the time since its last use. It is safe for concurrent use.
+// for two minutes plus the time since its last refill. It is safe for concurrent use.
 type Sequence handle
 
 var sequencePolicy = block.Policy{Block: 20, Lasts: time.Minute, Most: 1 << 40}
@@ -89,8 +89,9 @@ func (g *Generator) CreateSequence(ctx context.Context, name string, after int64
 	return g.setSequence(ctx, name, after, opts, g.sequences.Create)
 }
 
-// AlterSequence sets the limits given, and leaves the others. After raising the rate,
-// have Redis save a snapshot: an older one would skip by the old rate.
+// AlterSequence sets the limits given, and leaves the others. A higher rate holds after
+// three seconds, once all hosts have heard of it. After raising the rate, have Redis
+// save a snapshot: an older one would skip by the old rate.
 func (g *Generator) AlterSequence(ctx context.Context, name string, opts ...SequenceOption) error {
 	limits, err := limitsOf(name, opts)
 	if err != nil {
@@ -102,7 +103,7 @@ func (g *Generator) AlterSequence(ctx context.Context, name string, opts ...Sequ
 // RestoreSequence raises a sequence, or brings back one that Redis has lost or that
 // could not skip. Pass the highest value in use. The counter goes to that or to the
 // highest value known to be reserved, and running hosts drop the blocks they hold within
-// seconds. After a loss it also skips two minutes of the rate, if the maximum allows.
+// seconds. A raise gives no value for three seconds, until all have heard of it. After a loss it also skips two minutes of the rate, if the maximum allows.
 // Give the limits again if they were lost too. Have Redis save a snapshot afterwards: an
 // older one knows nothing of the raise.
 func (g *Generator) RestoreSequence(ctx context.Context, name string, after int64, opts ...SequenceOption) error {
