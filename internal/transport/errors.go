@@ -28,7 +28,10 @@ func (e *Error) Unwrap() error { return e.Err }
 
 // Code returns the code of the Error in err, or "".
 func Code(err error) string {
-	if e := (*Error)(nil); err != nil && errors.As(err, &e) {
+	if err == nil { // which spares a call that succeeds the allocation below
+		return ""
+	}
+	if e := (*Error)(nil); errors.As(err, &e) {
 		return e.Code
 	}
 	return ""
