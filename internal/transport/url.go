@@ -37,7 +37,7 @@ var (
 	connectionString = regexp.MustCompile(`^[^@/]*[,; ]\s*\w+\s*=`)
 )
 
-// parseURL never quotes the URL in an Err: in a mistyped one, any part may be
+// parseURL never quotes the URL in an error: in a mistyped one, any part may be
 // the password.
 func parseURL(raw string, base Options) (target, error) {
 	switch raw = strings.Trim(raw, " \t\r\n\ufeff\"'"); {
