@@ -176,3 +176,61 @@ func TestStaleSentinelIsOutvoted(t *testing.T) {
 	live.Watchers[0].Do("ACL", "SETUSER", "default", "-@all", "+sentinel|get-master-addr-by-name")
 	reaches(oneAgainstOne+"&addr="+redistest.NewProxy(t, live.Watchers[0].Addr).Addr, "by majority")
 }
+
+func TestLoginIsNeverLeftOut(t *testing.T) {
+	t.Parallel()
+	s := redistest.Start(t)
+	s.Do("ACL", "SETUSER", "open", "on", "nopass", "~*", "+@all")
+	s.Do("ACL", "SETUSER", "locked", "on", ">hunter2", "~*", "+@all")
+	next(t, open(t, "redis://open:@"+s.Addr+"/2"), "order")
+	assert.Regexp(t, "db=2 .*user=open", s.Text("CLIENT", "LIST"))
+	for _, url := range []string{"redis://locked:@" + s.Addr, s.URL() + "?username=locked"} {
+		_, err := redisid.Open(ctx, url)
+		assert.ErrorContains(t, err, "WRONGPASS")
+	}
+
+	for _, server := range []*redistest.Server{s, redistest.Security{Password: "other"}.Start(t)} {
+		_, err := redisid.Open(ctx, "redis://hunter2@"+server.Addr)
+		require.ErrorIs(t, err, redisid.ErrRefused)
+		assert.ErrorContains(t, err, "as a password, as redis-cli does, and go-redis and rueidis read it as a user")
+		assert.NotContains(t, err.Error(), "hunter2")
+	}
+}
+
+func TestUntrustedClientCertificateFailsAtOnce(t *testing.T) {
+	t.Parallel()
+	sec := redistest.NewSecurity(t, "")
+	s := sec.Start(t)
+	s.Do("CONFIG", "SET", "tls-auth-clients", "yes")
+	stranger := url.QueryEscape(redistest.NewSecurity(t, "").CertFile)
+	_, err := redisid.Open(ctx, "rediss://"+s.Addr+"?tls_cert_file="+stranger, redisid.WithTLS(sec.TLS))
+	require.ErrorIs(t, err, redisid.ErrRefused)
+	assert.ErrorContains(t, err, "tls: ")
+}
+
+func TestProxyThatChecksScriptsFailsAtOnce(t *testing.T) {
+	t.Parallel()
+	_, err := redisid.Borrow(ctx, redisid.Client{Do: func(context.Context, string, []string) (any, error) {
+		return nil, errors.New("ERR bad lua script for redis cluster, all the keys that the script uses should be passed using the KEYS array")
+	}})
+	require.ErrorIs(t, err, redisid.ErrRefused)
+	assert.ErrorContains(t, err, "script_check_enable")
+}
+
+func TestCallsWaitWhileAClusterAllowsOnlyReads(t *testing.T) {
+	t.Parallel()
+	c := redistest.StartCluster(t, redistest.Security{}, "--cluster-allow-reads-when-down", "yes", "--cluster-require-full-coverage", "yes")
+	g, owner := open(t, c.URL), c.Owner("order")
+	require.NoError(t, g.CreateSequence(ctx, "{order}", 0))
+	next(t, g, "order")
+	c.Other(owner).Freeze()
+	redistest.Await(t, "the Cluster to be down", func() bool { return strings.Contains(owner.Text("CLUSTER", "INFO"), "cluster_state:fail") })
+
+	before := g.Stats().Retries
+	waiting := nextInBackground(ctx, g)
+	_, err := g.Sequence("{order}").Next(within(t, 300*time.Millisecond))
+	assert.ErrorIs(t, err, redisid.ErrUnavailable)
+	redistest.Await(t, "a retry", func() bool { return g.Stats().Retries > before })
+	c.Other(owner).Thaw()
+	assert.NoError(t, waiting())
+}

@@ -22,7 +22,25 @@ type Options struct {
 	Dial        func(ctx context.Context, network, addr string) (net.Conn, error)
 }
 
-type login struct{ user, password string }
+type login struct {
+	user, password string
+	isLoneWord     bool // the URL had just the password before its @
+}
+
+// send logs in, unless there is neither a user nor a password. A user may have an empty one.
+func (l login) send(ctx context.Context, c redis.Conn) (err error) {
+	switch {
+	case l.user != "":
+		_, err = redis.DoContext(c, ctx, "AUTH", l.user, l.password)
+	case l.password != "":
+		_, err = redis.DoContext(c, ctx, "AUTH", l.password)
+	}
+	if l.isLoneWord && errors.As(err, new(redis.Error)) {
+		return fmt.Errorf("%w (the lone word before the URL's @ was sent as a password, as redis-cli does, and go-redis and rueidis "+
+			"read it as a user: write redis://:PASSWORD@HOST or redis://USER:@HOST)", err)
+	}
+	return err
+}
 
 // dialer holds what a connection needs, apart from its address.
 type dialer struct {
@@ -34,10 +52,13 @@ type dialer struct {
 	// aliases are the addresses that the user gave, where servers are discovered. Hosted
 	// Clusters announce IP addresses, while their certificates name only the URL's host.
 	aliases []string
+	// wantsOwnName keeps a certificate for an alias from serving.
+	wantsOwnName bool
 }
 
 func (d dialer) dial(ctx context.Context, scope *flight.Scope, addr string) (_ flight.Wire, err error) {
 	if d.Credentials != nil {
+		d.login = login{}
 		if d.login.user, d.login.password, err = d.Credentials(ctx); err != nil {
 			return nil, &Error{Err: fmt.Errorf("getting credentials: %w", err)}
 		}
@@ -48,7 +69,7 @@ func (d dialer) dial(ctx context.Context, scope *flight.Scope, addr string) (_ f
 		defer cancel()
 	}
 	c, err := d.connect(ctx, scope, addr, hostOf(addr))
-	if mismatch := (x509.HostnameError{}); errors.As(err, &mismatch) && d.TLS.ServerName == "" {
+	if mismatch := (x509.HostnameError{}); errors.As(err, &mismatch) && d.TLS.ServerName == "" && !d.wantsOwnName {
 		for _, alias := range d.aliases {
 			if mismatch.Certificate.VerifyHostname(hostOf(alias)) == nil {
 				c, err = d.connect(ctx, scope, addr, hostOf(alias))
@@ -81,8 +102,13 @@ func (d dialer) connect(ctx context.Context, scope *flight.Scope, addr, serverNa
 	}
 	if err == nil {
 		c.redis, err = redis.DialContext(ctx, d.network, addr,
-			redis.DialContextFunc(func(context.Context, string, string) (net.Conn, error) { return stream, nil }),
-			redis.DialUsername(d.login.user), redis.DialPassword(d.login.password), redis.DialDatabase(d.db))
+			redis.DialContextFunc(func(context.Context, string, string) (net.Conn, error) { return stream, nil }))
+	}
+	if err == nil {
+		err = d.login.send(ctx, c.redis)
+	}
+	if err == nil && d.db != 0 {
+		_, err = redis.DoContext(c.redis, ctx, "SELECT", d.db)
 	}
 	if err != nil {
 		c.Close()

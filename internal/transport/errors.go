@@ -66,8 +66,11 @@ var remedies = map[string]string{
 
 // These last though they have no code: a wrong set-up, a script that fails, and a
 // lent client that was closed or cannot time out.
-var lastingText = regexp.MustCompile(`(?i)unknown command|unknown subcommand|DB index|SELECT is not allowed|tls: (bad )?certificate|` +
+var lastingText = regexp.MustCompile(`(?i)unknown command|unknown subcommand|DB index|SELECT is not allowed|tls: [\w ]*certificate|` +
 	`invalid password|without any password|no password is set|user_script|closed pool|client is clos|ConnWithTimeout`)
+
+// Under cluster-allow-reads-when-down a script starts, and its first write fails with no code.
+var clusterDown = regexp.MustCompile(`(?i)cluster is down`)
 
 var noCluster = regexp.MustCompile(`(?i)cluster support disabled|unknown command .cluster`)
 
@@ -80,12 +83,17 @@ func Classify(err error, cluster bool) *Error {
 	if strings.Contains(e.Code, " ") {
 		e.Code = "NOPERM" // a denial inside a script has no code
 	}
+	if e.Code == "" && clusterDown.MatchString(err.Error()) {
+		e.Code = "CLUSTERDOWN"
+	}
 	if e.Code == "RETIRED" {
 		e.Err = errs.ErrRetired
 	} else if remedy := remedies[e.Code]; remedy != "" && (e.Code != "MOVED" || !cluster) {
 		e.Err = fmt.Errorf("%w: %w: %s", errs.Refused, err, remedy)
 	} else if e.Code == "" && noCluster.MatchString(err.Error()) {
 		return misconfigured(fmt.Errorf("%w: this is no Cluster: use a redis:// URL, or redis+sharded:// for a sharded service with one endpoint", err))
+	} else if e.Code == "" && strings.Contains(err.Error(), "bad lua script") {
+		return misconfigured(fmt.Errorf("%w: a proxy is checking scripts: on Alibaba Cloud, set script_check_enable to 0", err))
 	} else if e.Code == "" && lastingText.MatchString(err.Error()) {
 		return misconfigured(err)
 	}

@@ -21,11 +21,12 @@ import (
 // harmless are other clients' parameters that tune what redisid does not have, or does by
 // itself. They are listed, not matched, so that a misspelt one of ours is still an error.
 var harmless = strings.Fields(`
-	protocol client_name client_cache disable_identity identity_suffix context_timeout_enabled
+	protocol unstable_resp3 client_name client_cache context_timeout_enabled
+	disable_identity disableIdentity identity_suffix identitySuffix auth_empty_password sentinel_auth_empty_password
 	pool_size pool_fifo pool_timeout min_idle_conns max_idle_conns max_active_conns max_concurrent_dials max_connections
 	idle_timeout max_conn_age conn_max_idle_time conn_max_lifetime conn_max_lifetime_jitter conn_max_lifetime_reap_interval
 	pipeline_pool_size pipeline_min_idle_conns pipeline_read_buffer_size pipeline_write_buffer_size read_buffer_size write_buffer_size
-	max_retries min_retry_backoff max_retry_backoff dialer_retries max_redirects failing_timeout_seconds retry_on_timeout
+	max_retries min_retry_backoff max_retry_backoff dialer_retries dialer_retry_timeout max_redirects failing_timeout_seconds retry_on_timeout
 	read_only replica_only route_by_latency route_by_latency_tolerance route_randomly use_disconnected_replicas
 	timeout read_timeout write_timeout socket_timeout socket_connect_timeout socket_keepalive health_check_interval
 	decode_responses encoding`)
@@ -38,16 +39,41 @@ func parseParams(query string) (params, error) {
 	if err != nil {
 		return params{}, errors.New("its parameters are malformed: percent-encode their values")
 	}
-	for name, given := range values {
+	for _, name := range slices.Sorted(maps.Keys(values)) {
 		// A ? in a password puts the rest of it here.
-		if !plainName.MatchString(name) || (given[0] == "" && name != "skip_verify" && !strings.Contains(query, name+"=")) {
+		isWord := values.Get(name) == "" && !strings.Contains(query, name+"=")
+		if !plainName.MatchString(name) || (isWord && name != "skip_verify") {
 			return params{}, errors.New("it has an unknown parameter: see docs/clients.md, and percent-encode the password")
 		}
 	}
 	return params{values}, nil
 }
 
-var plainName = regexp.MustCompile(`^[A-Za-z_-]{1,40}$`)
+var plainName = regexp.MustCompile(`^[A-Za-z_-]{1,40}3?$`)
+
+// own are the parameters that choose a server, a login or how far it is trusted.
+var own = strings.Fields(`
+	db addr master_name master_set username password sentinel_username sentinel_password family dial_timeout
+	ssl ssl_cert_reqs skip_verify tls_ca_file tls_cert_file tls_key_file tls_server_name tls_verify_node_host`)
+
+// checkValues refuses what clients read in different ways, and what an unset variable leaves.
+func (p params) checkValues() error {
+	for _, name := range own {
+		given := p.Values[name]
+		switch {
+		case name == "skip_verify" && slices.Contains(given, ""):
+			return errors.New("its skip_verify has no value, which go-redis reads as false and rueidis as true: write skip_verify=true, or leave it out")
+		case slices.Contains(given, ""):
+			return fmt.Errorf("its %s is empty, as an unset variable would leave it: give it a value, or leave it out", name)
+		case name != "addr" && slices.ContainsFunc(given, func(value string) bool { return value != given[0] }):
+			return fmt.Errorf("it gives %s different values, of which go-redis takes the last and rueidis the first: give one", name)
+		}
+	}
+	if p.Has("master_name") && p.Has("master_set") && p.Get("master_name") != p.Get("master_set") {
+		return errors.New("its master_name, which go-redis reads, is not its master_set, which rueidis does: give one")
+	}
+	return nil
+}
 
 func (p params) take(name string) string {
 	defer p.Del(name)
@@ -68,7 +94,14 @@ func (p params) leftOver() error {
 
 // tune reads what any topology takes.
 func (p params) tune(d *dialer) (err error) {
-	d.login = login{cmp.Or(p.take("username"), d.login.user), cmp.Or(p.take("password"), d.login.password)}
+	if p.Has("password") {
+		d.login.isLoneWord = false
+	}
+	d.login.user, d.login.password = cmp.Or(p.take("username"), d.login.user), cmp.Or(p.take("password"), d.login.password)
+	d.wantsOwnName, err = p.flag("tls_verify_node_host")
+	if err != nil {
+		return err
+	}
 	switch family := p.take("family"); {
 	case family == "" || family == "0" || d.network == "unix":
 	case family == "4" || family == "6":
@@ -86,19 +119,21 @@ func (p params) tune(d *dialer) (err error) {
 	return nil
 }
 
-// flag reads a parameter that is true if it has no value.
-func (p params) flag(name string) (value bool, err error) {
-	if p.Has(name) {
-		if value, err = strconv.ParseBool(cmp.Or(p.take(name), "true")); err != nil {
-			return false, fmt.Errorf("its %s must be true or false", name)
-		}
+func (p params) flag(name string) (bool, error) {
+	value, err := strconv.ParseBool(cmp.Or(p.take(name), "false"))
+	if err != nil {
+		return false, fmt.Errorf("its %s must be true or false", name)
 	}
 	return value, nil
 }
 
 // secure returns the TLS settings that result from base, the scheme and the parameters, or nil for no TLS.
 func (p params) secure(base *tls.Config, byScheme bool) (*tls.Config, error) {
+	hasSSL := p.Has("ssl")
 	ssl, err := p.flag("ssl")
+	if byScheme && hasSSL && !ssl && err == nil {
+		return nil, errors.New("its scheme turns TLS on, and its ssl turns it off: leave one out")
+	}
 	skip, skipErr := p.flag("skip_verify")
 	if err = cmp.Or(err, skipErr); err != nil {
 		return nil, err

@@ -57,15 +57,15 @@ func parseURL(raw string, base Options) (target, error) {
 		return target{}, errors.New("its scheme must be unix, or redis, rediss, valkey or valkeys, alone or with +sentinel, +cluster or +sharded")
 	}
 	p, err := parseParams(u.RawQuery)
-	if err != nil {
+	if err = cmp.Or(err, p.checkValues()); err != nil {
 		return target{}, err
 	}
 
 	t := target{dialer: dialer{Options: base, network: "tcp"}, topology: topology(scheme[2])}
 	if password, ok := u.User.Password(); ok {
-		t.login = login{u.User.Username(), password}
-	} else {
-		t.login.password = u.User.Username() // as redis-cli reads it
+		t.login = login{user: u.User.Username(), password: password}
+	} else if word := u.User.Username(); word != "" {
+		t.login = login{password: word, isLoneWord: true}
 	}
 	if t.TLS, err = p.secure(base.TLS, scheme[1] != ""); err != nil {
 		return target{}, err
@@ -109,13 +109,15 @@ func (t *target) readServers(first string, p params) error {
 	}
 	if t.topology == monitored {
 		port, t.masterName = "26379", cmp.Or(p.take("master_name"), p.take("master_set"))
-		t.sentinelLogin = login{cmp.Or(p.take("sentinel_username"), t.sentinelLogin.user), cmp.Or(p.take("sentinel_password"), t.sentinelLogin.password)}
+		t.sentinelLogin.user = cmp.Or(p.take("sentinel_username"), t.sentinelLogin.user)
+		t.sentinelLogin.password = cmp.Or(p.take("sentinel_password"), t.sentinelLogin.password)
 		if t.masterName == "" {
 			return errors.New("it needs ?master_name=NAME")
 		}
 	}
+	name := cmp.Or((&url.URL{Host: first}).Hostname(), "localhost")
 	for _, host := range hosts {
-		addr, err := parseAddr(host, port)
+		addr, err := parseAddr(host, name, port)
 		if err != nil {
 			return err
 		}
@@ -124,7 +126,7 @@ func (t *target) readServers(first string, p params) error {
 	return nil
 }
 
-func parseAddr(hostPort, defaultPort string) (string, error) {
+func parseAddr(hostPort, defaultHost, defaultPort string) (string, error) {
 	u := url.URL{Host: hostPort}
 	port := cmp.Or(u.Port(), defaultPort)
 	number, err := strconv.ParseUint(port, 10, 16)
@@ -132,5 +134,5 @@ func parseAddr(hostPort, defaultPort string) (string, error) {
 	if err != nil || number == 0 || hostPort == "" || strayColon || strings.ContainsAny(hostPort, ",@ ") {
 		return "", errors.New("each address must be one HOST:PORT, with a port from 1 to 65535; add more with ?addr=")
 	}
-	return net.JoinHostPort(cmp.Or(u.Hostname(), "localhost"), port), nil
+	return net.JoinHostPort(cmp.Or(u.Hostname(), defaultHost), port), nil
 }
