@@ -37,13 +37,25 @@ func (e Epoch) Time(id ID) time.Time { return e.stored().At(e.unix() + id.second
 
 // MinID returns the lowest ID of t's second, for range queries on a primary key:
 // the IDs from t up to u satisfy MinID(t) <= id < MinID(u). Times outside the
-// epoch's 68 years give 0 and the highest int64.
+// epoch's 68 years give 0 and the highest int64, so make IDs with [Epoch.IDAt] instead.
 func (e Epoch) MinID(t time.Time) ID {
 	second := max(t.Unix()-e.unix(), 0)
 	if second > math.MaxInt32 {
 		return math.MaxInt64
 	}
 	return ID(second << counterBits)
+}
+
+// IDAt returns the ID of t's second with the counter n, for a row that is older than its name's
+// first minted ID. The caller keeps n apart within a second. Unlike [Epoch.MinID], it
+// refuses a time outside the epoch's 68 years.
+func (e Epoch) IDAt(t time.Time, n uint32) (ID, error) {
+	second := t.Unix() - e.unix()
+	if second < 0 || second > math.MaxInt32 {
+		return 0, fmt.Errorf("%w time %s: IDs of epoch %s run from %s to %s", ErrInvalid, t.Format(time.RFC3339), e,
+			e.stored().Format(e.unix()), e.stored().Format(e.unix()+math.MaxInt32))
+	}
+	return ID(second<<counterBits | int64(n)), nil
 }
 
 // String returns the date and the offset, such as 2022-01-01Z or 2022-01-01+08:00.

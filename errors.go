@@ -32,7 +32,7 @@ var (
 	// key without a hash tag.
 	ErrUnwrappedKey error = errs.UnwrappedKey
 	// ErrExhausted means that the next ID or value would not fit an int64, or would pass
-	// its sequence's maximum.
+	// its sequence's maximum or [Numbers.Max].
 	ErrExhausted error = errs.Exhausted
 	// ErrNoSequence means that a sequence was never created, or that Redis lost it and
 	// this host had not just heard from it.
@@ -43,4 +43,6 @@ var (
 	ErrSequenceBehind error = errs.SequenceBehind
 	// ErrBadToken is a token that [Tokens.Encode] did not make.
 	ErrBadToken error = errs.BadToken
+	// ErrBadNumber is a number that [Numbers.Encode] cannot have made.
+	ErrBadNumber error = errs.BadNumber
 )

@@ -96,3 +96,18 @@ func TestEpoch(t *testing.T) {
 	_, err = redisid.NewEpoch(utc8.UTC())
 	assert.ErrorIs(t, err, redisid.ErrInvalid)
 }
+
+func TestIDAt(t *testing.T) {
+	t.Parallel()
+	first, last := utc.Time(0), utc.Time(math.MaxInt64)
+	for want, at := range map[redisid.ID]time.Time{0: first, math.MaxInt64: last.Add(time.Second - 1), 678064255299223553: utc.Time(678064255299223553)} {
+		id, err := utc.IDAt(at, want.Sequence())
+		require.NoError(t, err)
+		assert.Equal(t, want, id)
+	}
+	for _, at := range []time.Time{first.Add(-1), last.Add(time.Second), {}} {
+		_, err := utc.IDAt(at, 1)
+		require.ErrorIs(t, err, redisid.ErrInvalid)
+		assert.ErrorContains(t, err, "run from 2022-01-01T00:00:00Z to 2090-01-19T03:14:07Z")
+	}
+}

@@ -6,10 +6,8 @@ import (
 	"crypto/sha256"
 	"encoding/base32"
 	"encoding/binary"
-	"encoding/hex"
 	"fmt"
 	"strings"
-	"unicode"
 )
 
 const (
@@ -51,11 +49,13 @@ func NewTokens[T ~int64](name, key string, earlierKeys ...string) (*Tokens[T], e
 	sum := sha256.Sum256([]byte(name))
 	t := &Tokens[T]{check: binary.BigEndian.Uint64(sum[:])}
 	for i, key := range append([]string{key}, earlierKeys...) {
-		secret, notHex := hex.DecodeString(strings.Trim(key, " \t\r\n\ufeff"))
+		secret, err := parseKey(fmt.Sprint("token key number ", i+1), key)
+		if err != nil {
+			return nil, err
+		}
 		c, err := aes.NewCipher(secret)
-		if notHex != nil || err != nil {
-			return nil, fmt.Errorf("%w token key number %d, of %d characters: want 32, 48 or 64 hexadecimal digits, as `openssl rand -hex 32` prints",
-				ErrInvalid, i+1, len(key))
+		if err != nil {
+			return nil, err
 		}
 		t.ciphers = append(t.ciphers, c)
 	}
@@ -86,7 +86,7 @@ func (t *Tokens[T]) Decode(token string) (T, error) {
 				digits[n] = byte(tokenDigits[c])
 			}
 			n++
-		} else if !unicode.In(c, unicode.White_Space, unicode.Dash, unicode.Cf) { // Cf is invisible, as a soft hyphen is
+		} else if !isSpacer(c) {
 			return 0, fmt.Errorf("%w: no token has the character %q", ErrBadToken, c)
 		}
 	}

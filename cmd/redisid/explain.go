@@ -16,7 +16,7 @@ var (
 	grouped    = regexp.MustCompile(`^\d{1,3}([,.' \x{a0}\x{202f}]\d{3})+$`)
 	expanded   = regexp.MustCompile(`^(-\[ RECORD \d|\*+ \d+\. row)`)
 	jsonArray  = regexp.MustCompile(`^\[\s*([{"\d]|$)`)
-	title      = regexp.MustCompile(`^\D{3,}(\d+\D+){0,3}\d{0,4}$`)
+	float      = regexp.MustCompile(`^\d+[.,]00?$`)
 )
 
 // separators are those of columns, each with the command that keeps one column.
@@ -37,6 +37,9 @@ func explainNumber(text string, err error) error {
 	switch {
 	case scientific.MatchString(text):
 		return fmt.Errorf("%w ID %s: a spreadsheet has rounded it, and its last digits are lost: %s", redisid.ErrInvalid, text, exportAsText)
+	case float.MatchString(text):
+		return fmt.Errorf("%w value %s: the column has been through floating point, as in pandas when a cell is empty, which rounds long IDs: %s",
+			redisid.ErrInvalid, text, exportAsText)
 	case grouped.MatchString(text):
 		return fmt.Errorf("%w, without thousands separators", err)
 	}
@@ -44,10 +47,10 @@ func explainNumber(text string, err error) error {
 }
 
 // explain improves the error for a line, where its shape shows the cause.
-func (t *table) explain(number int, line string, err error) error {
+func (t *table) explain(line string, err error) error {
 	text := bare(line)
 	switch {
-	case strings.HasPrefix(text, "{"), scientific.MatchString(text), grouped.MatchString(text):
+	case strings.HasPrefix(text, "{"), scientific.MatchString(text), float.MatchString(text), grouped.MatchString(text):
 		return explainNumber(text, err)
 	case jsonArray.MatchString(text):
 		return fmt.Errorf("%w input: it is a JSON array: put each element on a line%s -c '.[]'", redisid.ErrInvalid, withJQ)
@@ -59,9 +62,6 @@ func (t *table) explain(number int, line string, err error) error {
 			field := 1 + t.likeliest(separator.pattern.Split(line, -1))
 			return fmt.Errorf("%w input: it has several columns: pick one, as with: "+separator.pick, redisid.ErrInvalid, field)
 		}
-	}
-	if !t.hasRows && (t.header == "" || t.doubt != nil) && title.MatchString(text) {
-		return fmt.Errorf("%w; if this line is a title or a header, skip it with: tail -n +%d", err, number+1)
 	}
 	return fmt.Errorf("%w; give one value to a line", err)
 }

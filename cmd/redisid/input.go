@@ -39,7 +39,10 @@ func (s *session) answer(args []string, c column) error {
 	if len(args) > 0 {
 		return nil
 	}
-	return cmp.Or(eachLine(flushFirst{s}, t.line), t.doubt)
+	if err := eachLine(flushFirst{s}, t.line); err != nil {
+		return err
+	}
+	return t.judgeHeader()
 }
 
 // flushFirst shows the results so far before waiting for more input.

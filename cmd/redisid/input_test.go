@@ -30,6 +30,17 @@ var readers = []struct{ command, value, answer string }{
 	{"inspect", anID, inspected},
 	{"token encode order", anID, aToken + "\n"},
 	{"token decode order", aToken, anID + "\n"},
+	{"number encode order --digits 11", "41872", "34755040800\n"},
+	{"number decode order --digits 11", "34755040800", "41872\n"},
+}
+
+// skipping is succeed for input that may have a header.
+func skipping(t *testing.T, input, args string) string {
+	t.Helper()
+	out, errOut, code := execute(input, args)
+	require.Regexp(t, `^(redisid: line \d+, ".+", was skipped as a header\n)*$`, errOut)
+	require.Zero(t, code)
+	return out
 }
 
 func refuse(t *testing.T, input, args string) (errOut string) {
@@ -81,30 +92,30 @@ func TestTablesReadAsTheirValues(t *testing.T) {
 	t.Setenv("REDISID_TOKEN_KEY", aKey)
 	// Each has a value, a NULL and a value, in the shape that its program prints.
 	for shape, table := range map[string]string{
-		"psql -At":          "@\n\n@\n",
-		"psql -t":           " @\n    \n @\n\n",
-		"psql":              "  id  \n------\n @\n    \n @\n(3 rows)\n\n",
-		"psql, timed":       " ?column? \n------\n @\n    \n @\n(3 Zeilen)\n\nTime: 0.412 ms\n",
-		"psql -A":           "id\n@\n\n@\n(3 rows)\n",
-		"psql --csv":        "order_id\n@\n\n@\n",
-		"psql, border 2":    "+----+\n| id |\n+----+\n| @ |\n|    |\n| @ |\n+----+\n(3 rows)\n\n",
-		"mysql":             "+----+\n| id |\n+----+\n| @ |\n| NULL |\n| @ |\n+----+\n3 rows in set (0.00 sec)\n\n",
-		"mysql -tN":         "+----+\n| @ |\n| NULL |\n| @ |\n+----+\n",
-		"mysql -B":          "max(o.id)\n@\nNULL\n@\n",
-		"COPY":              "@\n\\N\n@\n",
-		"sqlite -box":       "┌────┐\n│ id │\n├────┤\n│ @ │\n│    │\n│ @ │\n└────┘\n",
-		"sqlite -markdown":  "| id |\n|----|\n| @ |\n|    |\n| @ |\n",
-		"CSV":               "\"Order ID\"\n\"@\"\n\"\"\n\"@\"\n",
-		"CSV, in Chinese":   "\n订单号\n@\n\n@\n",
-		"CSV, in Latin-1":   "Num\xe9ro\n@\n\n@\n",
-		"CSV, with a title": "Open orders\n\nid\n@\n\n@\n",
-		"two CSVs":          "customer_order_public_token_2027\n@\n\ncustomer_order_public_token_2027\n\n@\n",
-		"two tables":        "id\n@\n\n(2 rows)\n\nparent\n@\n(1 row)\n\n",
+		"psql -At":         "@\n\n@\n",
+		"psql -t":          " @\n    \n @\n\n",
+		"psql":             "  id  \n------\n @\n    \n @\n(3 rows)\n\n",
+		"psql, timed":      " ?column? \n------\n @\n    \n @\n(3 Zeilen)\n\nTime: 0.412 ms\n",
+		"psql -A":          "id\n@\n\n@\n(3 rows)\n",
+		"psql --csv":       "order_id\n@\n\n@\n",
+		"psql, border 2":   "+----+\n| id |\n+----+\n| @ |\n|    |\n| @ |\n+----+\n(3 rows)\n\n",
+		"mysql":            "+----+\n| id |\n+----+\n| @ |\n| NULL |\n| @ |\n+----+\n3 rows in set (0.00 sec)\n\n",
+		"mysql -tN":        "+----+\n| @ |\n| NULL |\n| @ |\n+----+\n",
+		"mysql -B":         "max(o.id)\n@\nNULL\n@\n",
+		"COPY":             "@\n\\N\n@\n",
+		"sqlite -box":      "┌────┐\n│ id │\n├────┤\n│ @ │\n│    │\n│ @ │\n└────┘\n",
+		"sqlite -markdown": "| id |\n|----|\n| @ |\n|    |\n| @ |\n",
+		"CSV":              "\"Order ID\"\n\"@\"\n\"\"\n\"@\"\n",
+		"CSV, in Chinese":  "\n订单号\n@\n\n@\n",
+		"CSV, in Latin-1":  "Num\xe9ro\n@\n\n@\n",
+		"pandas":           "id\n@\nNaN\n@\n",
+		"two CSVs":         "customer_order_public_token_2027\n@\n\ncustomer_order_public_token_2027\n\n@\n",
+		"two tables":       "id\n@\n\n(2 rows)\n\nparent\n@\n(1 row)\n\n",
 	} {
 		for _, r := range readers {
 			clean := strings.ReplaceAll(table, "@", r.value)
 			for _, input := range []string{clean, "\ufeff" + strings.ReplaceAll(clean+"\n\n", "\n", " \r\n")} {
-				assert.Equal(t, r.answer+"\n"+r.answer, succeed(t, input, r.command), "%s of %s", r.command, shape)
+				assert.Equal(t, r.answer+"\n"+r.answer, skipping(t, input, r.command), "%s of %s", r.command, shape)
 			}
 		}
 	}
@@ -126,7 +137,7 @@ func TestBlankRowsKeepTheirPlace(t *testing.T) {
 		"id\n":                                 "",
 		"\n\n":                                 "",
 	} {
-		assert.Equal(t, strings.ReplaceAll(want, "@", inspected), succeed(t, strings.ReplaceAll(input, "@", anID), "inspect"), "%q", input)
+		assert.Equal(t, strings.ReplaceAll(want, "@", inspected), skipping(t, strings.ReplaceAll(input, "@", anID), "inspect"), "%q", input)
 	}
 	for _, first := range []string{"#NAME?", "TK1234"} {
 		assert.Contains(t, refuse(t, first+"\n"+anID, "inspect"), "line 1")
@@ -153,7 +164,6 @@ func TestAMistypedFirstValueIsNoHeader(t *testing.T) {
 			assert.Contains(t, refuse(t, first+rest, "inspect"), "line 1", first)
 		}
 	}
-	assert.Contains(t, refuse(t, "hello\n\n", "inspect"), "line 1", "a word with nothing under it")
 	assert.Contains(t, refuse(t, "id\nabc\n"+anID, "inspect"), "line 2")
 
 	var values strings.Builder
@@ -194,10 +204,10 @@ func TestAdviceWorks(t *testing.T) {
 		"note,order_id,order_token\na,@,@\n", "note;token;id\na;@;@\n", "7\t@\n", "a   @\n",
 		" note | id | token\n------+----\n a, b | @ | @\n(1 row)\n\n",
 		"+---+---+\n| 7 | @ |\n+---+---+\n", "┌───┬───┐\n│ 7 │ @ │\n└───┴───┘\n",
-		"Report of 2027-01-02\nid\n@\n",
+		"Report of 2027-01-02\nid\n@\n", "Open orders\n\nid\n@\n",
 		`{"a":1,"order_id":"@","order_token":"@"}`, `[{"id":"@","token":"@"}]`, "[\n\"@\"\n]", "{\n\"id\": \"@\",\n\"token\": \"@\"\n}",
 	} {
-		for _, r := range readers {
+		for _, r := range readers[:3] {
 			input := strings.ReplaceAll(table, "@", r.value)
 			_, advice, found := strings.Cut(refuse(t, input, r.command), " with: ")
 			require.True(t, found, "%s of %q", r.command, input)
@@ -208,7 +218,7 @@ func TestAdviceWorks(t *testing.T) {
 			shell.Stdin = strings.NewReader(input)
 			picked, err := shell.Output()
 			require.NoError(t, err, advice)
-			assert.Equal(t, r.answer, succeed(t, string(picked), r.command), advice)
+			assert.Equal(t, r.answer, skipping(t, string(picked), r.command), advice)
 		}
 	}
 	assert.Contains(t, refuse(t, "-[ RECORD 1 ]---\nid | "+anID, "inspect"), `\x off`)
@@ -231,7 +241,7 @@ func TestRoundedIDsAreWarnedOf(t *testing.T) {
 	t.Setenv("REDISID_TOKEN_KEY", aKey)
 	const rounded = "678064255299223000\n"
 	for _, input := range []string{
-		rounded, "id\n" + strings.Repeat(rounded, 50), anID + "\n" + rounded + anID, "678064255299229000", "1278064255299220000",
+		rounded, strings.Repeat(rounded, 50), anID + "\n" + rounded + anID, "678064255299229000", "1278064255299220000",
 		anID + "\n678064255299225000\n678064255299226000\n678064255299227000\n678064255299228000\n678064255299229000\n" + anID,
 	} {
 		for _, command := range []string{"inspect", "token encode order"} {
@@ -259,4 +269,54 @@ func TestRealIDsAreNotWarnedOf(t *testing.T) {
 		assert.Zero(t, run([]string{"inspect"}, strings.NewReader(ids.String()), io.Discard, &errOut))
 		assert.Empty(t, errOut.String())
 	}
+}
+
+func TestEmptyFirstCellIsARow(t *testing.T) {
+	t.Parallel()
+	for _, empty := range []string{"None", "NaN", "nan", "nil", "<nil>", "undefined", "null", "<NA>"} {
+		assert.Equal(t, "\n"+inspected, succeed(t, empty+"\n"+anID, "inspect"), empty)
+	}
+}
+
+func TestEachSkippedHeaderIsAnnounced(t *testing.T) {
+	t.Parallel()
+	out, errOut, _ := execute("\npending\n"+anID+"\npending\n"+anID, "inspect")
+	assert.Equal(t, inspected+inspected, out)
+	assert.Equal(t, "redisid: line 2, \"pending\", was skipped as a header\nredisid: line 4, \"pending\", was skipped as a header\n", errOut)
+	_, errOut, _ = execute("hello\n", "inspect")
+	assert.Contains(t, errOut, `"hello", was skipped`)
+}
+
+func TestErrorsNameTheTrueCause(t *testing.T) {
+	for input, says := range map[string]string{
+		"1001.0\n1002.0": "floating point", "id\n1001.0": "floating point", "1001,00": "floating point",
+		"Orders, as of 2027-01-02\n\norder_id\n1": "line 1 is a title above the header on line 3",
+		"PK\x03\x04\x14\x00\x06\x00":              "not text", "1\x002\x00\n\x00": "not text",
+	} {
+		assert.Contains(t, refuse(t, input, "inspect"), says)
+	}
+	for key, says := range map[string]string{
+		"# for orders, since 2027\n" + aKey: "comment", aKey + " # mine": "comment",
+		"export REDISID_TOKEN_KEY=\"" + aKey + "\"": "NAME=", "key: " + aKey: "NAME=",
+	} {
+		t.Setenv("REDISID_TOKEN_KEY", key)
+		for _, command := range []string{"token encode order", "number encode order --digits 8"} {
+			errOut := refuse(t, "1", command)
+			assert.Contains(t, errOut, says)
+			assert.NotContains(t, errOut, aKey[:8])
+		}
+	}
+}
+
+func TestNumber(t *testing.T) {
+	t.Setenv("REDISID_TOKEN_KEY", aKey+aKey+","+aKey)
+	t.Setenv("REDISID_NUMBER_DIGITS", "11")
+	assert.Contains(t, refuse(t, "1", "number encode order"), "2 are given")
+	t.Setenv("REDISID_NUMBER_KEY", aKey)
+	asJSON := succeed(t, "41872\n\n1", "number encode order --json")
+	assert.Equal(t, `{"number":"34755040800"}`+"\n"+`{"number":null}`+"\n"+`{"number":"89668162746"}`+"\n", asJSON)
+	assert.Equal(t, "41872\n\n1\n", succeed(t, asJSON, "number decode order"))
+	assert.Equal(t, "41872\n", succeed(t, "", "number decode order 3475-5040-800"))
+	assert.Contains(t, refuse(t, "34755040801\n34755040800", "number decode order"), "line 1: bad number: its check")
+	assert.Contains(t, refuse(t, anID, "number encode order"), "end at 8999999999")
 }

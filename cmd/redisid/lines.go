@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -12,6 +13,8 @@ import (
 
 	"github.com/redisid/redisid"
 )
+
+var errNotText = fmt.Errorf("%w input: it is not text, but a workbook, an archive or UTF-16 with no BOM: save it as CSV, in UTF-8", redisid.ErrInvalid)
 
 // eachLine calls f with each line of r, ended by LF, CRLF or CR. It stops at the first that f refuses.
 func eachLine(r io.Reader, f func(number int, line string) error) error {
@@ -33,7 +36,9 @@ func eachLine(r io.Reader, f func(number int, line string) error) error {
 			}
 		}
 	}
-	if err := blocks.Err(); err != nil {
+	if err := blocks.Err(); errors.Is(err, errNotText) {
+		return err
+	} else if err != nil {
 		return fmt.Errorf("%w input at line %d: %w: give one value to a line", redisid.ErrInvalid, number, err)
 	}
 	return nil
@@ -41,6 +46,9 @@ func eachLine(r io.Reader, f func(number int, line string) error) error {
 
 // scanWholeLines takes all the lines that have arrived, which saves an allocation for each.
 func scanWholeLines(data []byte, atEOF bool) (int, []byte, error) {
+	if bytes.IndexByte(data, 0) >= 0 {
+		return 0, nil, errNotText
+	}
 	end := len(data)
 	if !atEOF {
 		end = bytes.LastIndexAny(bytes.TrimRight(data, "\r"), "\r\n") + 1 // a last CR's LF may be yet to come

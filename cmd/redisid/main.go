@@ -60,6 +60,10 @@ type commands struct {
 		Encode encodeCommand `cmd:"" help:"Turn IDs or sequence values into tokens."`
 		Decode decodeCommand `cmd:"" help:"Turn tokens back."`
 	} `cmd:"" help:"Work with public tokens. Needs no server."`
+	Number struct {
+		Encode encodeNumberCommand `cmd:"" help:"Turn sequence values into numbers."`
+		Decode decodeNumberCommand `cmd:"" help:"Turn numbers back."`
+	} `cmd:"" help:"Work with numbers that can be read over the phone. Needs no server."`
 	Check  checkCommand `cmd:"" help:"Check that a server is fit to mint on. Leaves nothing behind."`
 	Repair struct {
 		Reset     resetCommand     `cmd:"" help:"Take back a name that is ahead of the clock, or has a damaged record."`
@@ -112,7 +116,7 @@ func run(args []string, in io.Reader, out, errOut io.Writer) int {
 	}
 	s.complain(err)
 	switch {
-	case errors.Is(err, redisid.ErrInvalid), errors.Is(err, redisid.ErrBadToken):
+	case errors.Is(err, redisid.ErrInvalid), errors.Is(err, redisid.ErrBadToken), errors.Is(err, redisid.ErrBadNumber):
 		return exitBadInput
 	case errors.Is(err, redisid.ErrUnavailable):
 		return exitUnavailable

@@ -28,6 +28,7 @@ const (
 	SequenceExists Kind = "the sequence exists"
 	SequenceBehind Kind = "the sequence has gone back"
 	BadToken       Kind = "bad token"
+	BadNumber      Kind = "bad number"
 )
 
 func (k Kind) Error() string { return "redisid: " + string(k) }
