@@ -5,6 +5,7 @@ package redisidtest
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"github.com/redisid/redisid"
 	"github.com/redisid/redisid/internal/admin"
 	"github.com/redisid/redisid/internal/simredis"
+	"github.com/redisid/redisid/internal/store"
 )
 
 // Server is a simulated Redis. Its clock stands still unless it is moved. It is safe
@@ -21,7 +23,7 @@ type Server struct {
 
 	mu      sync.Mutex // held for each command too
 	now     time.Time
-	reading time.Time // what the command under way sees
+	lag     time.Duration // of what scripts see
 	failing bool
 }
 
@@ -30,34 +32,42 @@ type Server struct {
 func New(t testing.TB, opts ...redisid.Option) (*redisid.Generator, *Server) {
 	t.Helper()
 	s := &Server{now: time.Now().Round(0)}
-	s.redis = simredis.New(func() time.Time { return s.reading }, 1)
+	s.redis = simredis.New(func() time.Time { return s.now.Add(-s.lag) }, 1)
 	return s.Open(t, opts...), s
 }
 
 // Open is like [New], for another host on the same Server.
 func (s *Server) Open(t testing.TB, opts ...redisid.Option) *redisid.Generator {
 	t.Helper()
-	answered := false
-	g, err := redisid.Borrow(t.Context(), redisid.Client{Do: func(ctx context.Context, key string, args []string) (any, error) {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		if s.failing {
-			return nil, fmt.Errorf("%w: the test has made it fail", redisid.ErrUnavailable)
-		}
-		// A Generator waits out the second in which it finds a server empty. So let that be all but over.
-		if s.reading = s.now; !answered {
-			s.reading = s.now.Truncate(time.Second).Add(-time.Microsecond)
-		}
-		reply, err := s.redis.Do(ctx, key, args)
-		answered = answered || err == nil
-		return reply, err
-	}}, opts...)
+	opts = append(slices.Clone(opts), redisid.WithLazyConnect())
+	g, err := redisid.Borrow(t.Context(), redisid.Client{Do: s.do}, opts...)
 	if err != nil {
 		t.Fatal(err)
 	}
-	admin.Of(g).Direct.RaiseNotice = 0  // which would never pass on a clock that stands still
 	t.Cleanup(func() { _ = g.Close() }) // the test may have made it fail
+	direct := admin.Of(g).Direct
+	direct.RaiseNotice = 0 // which would never pass on a clock that stands still
+	s.startTerm(direct)
 	return g
+}
+
+func (s *Server) do(ctx context.Context, key string, args []string) (any, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.failing {
+		return nil, fmt.Errorf("%w: the test has made it fail", redisid.ErrUnavailable)
+	}
+	return s.redis.Do(ctx, key, args)
+}
+
+// startTerm spares a host the wait for the second in which it finds the server empty, by having that be the last one.
+func (s *Server) startTerm(host *store.Store) {
+	for _, lag := range []time.Duration{time.Second, 0} {
+		s.mu.Lock()
+		s.lag = lag
+		s.mu.Unlock()
+		_, _ = host.Open(context.Background()) // the host's own calls meet any error that lasts
+	}
 }
 
 // SetTime sets the clock. As on a real server, IDs do not follow it back to before the

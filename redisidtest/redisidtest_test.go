@@ -37,10 +37,12 @@ func TestNothingWaits(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		start, epoch := time.Now(), redisid.WithEpoch(time.Date(1999, 1, 1, 0, 0, 0, 0, time.UTC))
 		g, server := redisidtest.New(t, epoch)
-		id, err := server.Open(t, epoch, redisid.WithPrefix("other"), redisid.WithLazyConnect()).Next(t.Context(), "order")
+		other := server.Open(t, epoch, redisid.WithPrefix("other"), redisid.WithLazyConnect())
+		require.NoError(t, other.CreateSequence(t.Context(), "ticket", -5))
+		id, err := other.Next(t.Context(), "order")
 		require.NoError(t, err)
 		assert.Equal(t, g.Epoch().MinID(start)+1, id)
-		require.NoError(t, g.CreateSequence(t.Context(), "ticket", 0))
+		require.NoError(t, g.RestoreSequence(t.Context(), "ticket", 0))
 
 		server.SetFailing(true)
 		_, err = g.Next(t.Context(), "order")

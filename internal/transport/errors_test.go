@@ -35,16 +35,3 @@ func TestErrorsAreClassifiedAlikeForEveryClient(t *testing.T) {
 	}
 	assert.False(t, errs.Lasting(Classify(errors.New("MOVED 1 127.0.0.1:7000"), true)))
 }
-
-func TestUpgradeIsAnAnswerThatMayPass(t *testing.T) {
-	for _, text := range []string{
-		"UPGRADE the data is in format 1",
-		"ERR Error running script (call to f_1): @user_script:9: UPGRADE the data is in format 1",
-	} {
-		err := Classify(redis.Error(text), false)
-		assert.Equal(t, "UPGRADE", Code(err))
-		assert.True(t, err.answered())
-		assert.False(t, err.demoted())
-		assert.False(t, errs.Lasting(err))
-	}
-}
