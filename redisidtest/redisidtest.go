@@ -12,6 +12,7 @@ import (
 
 	"github.com/redisid/redisid"
 	"github.com/redisid/redisid/internal/admin"
+	"github.com/redisid/redisid/internal/report"
 	"github.com/redisid/redisid/internal/simredis"
 	"github.com/redisid/redisid/internal/store"
 )
@@ -25,6 +26,8 @@ type Server struct {
 	now     time.Time
 	lag     time.Duration // of what scripts see
 	failing bool
+	hosts   []*store.Store
+	skips   int64 // that the clock has been moved on for
 }
 
 // New returns a Generator on an empty Server whose clock reads the present. The
@@ -47,6 +50,9 @@ func (s *Server) Open(t testing.TB, opts ...redisid.Option) *redisid.Generator {
 	t.Cleanup(func() { _ = g.Close() }) // the test may have made it fail
 	direct := admin.Of(g).Direct
 	direct.RaiseNotice = 0 // which would never pass on a clock that stands still
+	s.mu.Lock()
+	s.hosts = append(s.hosts, direct)
+	s.mu.Unlock()
 	s.startTerm(direct)
 	return g
 }
@@ -57,7 +63,19 @@ func (s *Server) do(ctx context.Context, key string, args []string) (any, error)
 	if s.failing {
 		return nil, fmt.Errorf("%w: the test has made it fail", redisid.ErrUnavailable)
 	}
+	s.followSkips()
 	return s.redis.Do(ctx, key, args)
+}
+
+// followSkips moves the clock on after a sequence has skipped, since that leaves no room until time has passed.
+func (s *Server) followSkips() {
+	var skips int64
+	for _, host := range s.hosts {
+		skips += host.Report.Recoveries(report.SequenceSkip)
+	}
+	if skips > s.skips {
+		s.skips, s.now = skips, s.now.Add(2*time.Second)
+	}
 }
 
 // startTerm spares a host the wait for the second in which it finds the server empty, by having that be the last one.
@@ -90,4 +108,27 @@ func (s *Server) SetFailing(failing bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.failing = failing
+}
+
+// Restart restarts the server with all its data, which takes a second of its clock. From then on IDs have
+// an offset. Each sequence skips at its next refill, which takes two more: use [redisid.WithBlockSize] to see it at once.
+func (s *Server) Restart() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.now = s.now.Add(time.Second)
+	s.redis.Restart(s.redis.Snapshot())
+}
+
+// Flush deletes all the data, which takes a second of the clock. A Generator that has minted gives IDs an
+// offset from then on. A sequence skips if its host has heard from it in the last three seconds, by
+// that clock and the real one, and otherwise gives [redisid.ErrNoSequence].
+func (s *Server) Flush() {
+	s.mu.Lock()
+	s.now = s.now.Add(time.Second)
+	s.redis.Load(simredis.Data{})
+	hosts := slices.Clone(s.hosts)
+	s.mu.Unlock()
+	for _, host := range hosts {
+		s.startTerm(host)
+	}
 }

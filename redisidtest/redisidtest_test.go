@@ -58,3 +58,41 @@ func TestNothingWaits(t *testing.T) {
 		assert.Less(t, time.Since(start), 5*time.Millisecond)
 	})
 }
+
+func TestFaultsShowTheOffsetAndTheSkip(t *testing.T) {
+	for name, fault := range map[string]func(*redisidtest.Server){"Restart": (*redisidtest.Server).Restart, "Flush": (*redisidtest.Server).Flush} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				g, server := redisidtest.New(t, redisid.WithEpoch(time.Date(1999, 1, 1, 0, 0, 0, 0, time.UTC)))
+				require.NoError(t, g.CreateSequence(t.Context(), "ticket", 0, redisid.WithRate(1)))
+				start := time.Now()
+				var lastID redisid.ID
+				var lastValue int64
+				for faults := range 8 {
+					id, err := g.Next(t.Context(), "order")
+					require.NoError(t, err)
+					value, err := g.Sequence("ticket", redisid.WithBlockSize(1)).Next(t.Context())
+					require.NoError(t, err)
+					assert.Greater(t, id, lastID)
+					assert.Equal(t, faults > 0, id.Sequence() > 1<<29)
+					assert.Equal(t, faults > 0, value > lastValue+1)
+					lastID, lastValue = id, value
+					fault(server)
+				}
+				assert.Less(t, time.Since(start), 100*time.Millisecond)
+			})
+		})
+	}
+}
+
+func TestFlushLosesAnIdleSequence(t *testing.T) {
+	g, server := redisidtest.New(t)
+	require.NoError(t, g.CreateSequence(t.Context(), "ticket", 0))
+	server.Advance(time.Minute)
+	server.Flush()
+	_, err := g.Sequence("ticket").Next(t.Context())
+	require.ErrorIs(t, err, redisid.ErrNoSequence)
+	id, err := g.Next(t.Context(), "order")
+	require.NoError(t, err)
+	assert.EqualValues(t, 1, id.Sequence())
+}
