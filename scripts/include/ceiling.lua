@@ -57,7 +57,7 @@ local function skipFor(sequence, stored, seen)
 end
 
 local function isRaiseUnheard(sequence)
-  return math.abs(sequence.clock - sequence.raised) < sequence.notice
+  return sequence.clock - sequence.raised < sequence.notice
 end
 
 -- Returns how many values may be reserved now.

@@ -130,6 +130,8 @@ local function loadSequence(rate)
     retired = fields.retired,
     skip = 0,
   }
+  -- guard notice-starts-again: the clock has been set back, so nobody knows how long it has run.
+  sequence.raised = math.min(sequence.raised, clock)
   chooseLimits(sequence, fields, seen, rate or '')
   sequence.room = tonumber(fields.room or MOST_ROOM * sequence.rate)
   sequence.elapsed = clock - tonumber(fields.at or clock)
@@ -214,12 +216,28 @@ local function ceilingFields(sequence, room)
   }
 end
 
+-- Returns a number above `last`, and above all that a history which was lost could have given.
+local function riseFrom(sequence, last)
+  local micros = sequence.server.now * 1e6 + sequence.server.micros
+  return string.format('%d', math.max(micros, tonumber(last) + 1))
+end
+
+-- Has every host that serves the sequence ask about it again.
+local function revise(sequence)
+  -- guard revision: watch.lua shows hosts nothing else.
+  sequence.revision = riseFrom(sequence, sequence.revision)
+end
+
 -- Skips, and leaves `room` below the ceiling.
 local function skipBy(sequence, skip, room)
   take(sequence, skip)
   sequence.skip, sequence.skipped = skip, sequence.clock
   -- guard skip-uses-room: the ceiling must not rise with the skip.
   sequence.room = room
+  -- guard skip-ends-allowance: the values from here on are above the ceiling from before a raise.
+  sequence.allowance = 0
+  -- guard skip-revises: the revision of a hash that was lost or rolled back may have hidden a raise.
+  revise(sequence)
 end
 
 -- Brings the ceiling up to now, and makes any skip that is due.
@@ -246,18 +264,6 @@ local function catchUp(sequence)
     refuse('full', sequence.highest)
   end
   skipBy(sequence, skip, room)
-end
-
--- Returns a number above `last`, and above all that a history which was lost could have given.
-local function riseFrom(sequence, last)
-  local micros = sequence.server.now * 1e6 + sequence.server.micros
-  return string.format('%d', math.max(micros, tonumber(last) + 1))
-end
-
--- Has every host that serves the sequence ask about it again.
-local function revise(sequence)
-  -- guard revision: watch.lua shows hosts nothing else.
-  sequence.revision = riseFrom(sequence, sequence.revision)
 end
 
 -- `after` is the value before those that the caller has reserved, if any.

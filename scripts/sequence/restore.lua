@@ -25,6 +25,8 @@ catchUp(sequence)
 local held = MOST_ROOM * sequence.rate
 -- guard restore-skips: hosts that are cut off still serve what they hold.
 if wasLost and held < minus(sequence.max, sequence.highest) then
+  -- guard restore-announced: this skip may pass the ceiling. See rule 4 in ceiling.lua.
+  announceRaise(sequence, 0)
   skipBy(sequence, held, 0)
 end
 setRate(sequence, rate)
