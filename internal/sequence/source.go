@@ -89,7 +89,8 @@ func (c *Client) confirm(name string, h *holding, sight store.Sight) bool {
 	s := c.state(name)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.call.Memory.Confirm(sight) && sight.Revision == h.revision && s.rewinds == h.generation.rewinds
+	isConfirmed := s.call.Memory.Confirm(sight)
+	return isConfirmed && sight.Revision == h.revision && s.rewinds == h.generation.rewinds
 }
 
 func (c *Client) reserve(ctx context.Context, r *block.Request) {
@@ -106,9 +107,6 @@ func (c *Client) reserve(ctx context.Context, r *block.Request) {
 		return
 	}
 
-	if now.restored == 0 { // Redis has lost the last restore, or there was none
-		now.restored = h.generation.restored
-	}
 	if h.lease == nil || now != h.generation {
 		*h = holding{lease: new(block.Lease), generation: now}
 	}

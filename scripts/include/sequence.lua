@@ -121,9 +121,8 @@ local function loadSequence(rate)
     skipped = math.min(tonumber(fields.skipped or 0), clock),
     raised = tonumber(fields.raised or 0),
     allowance = tonumber(fields.allowance or 0),
-    restored = fields.restored or '0',
+    restored = higher(fields.restored or '0', seen and seen.restored),
     revision = fields.revision or '0',
-    seenRestored = seen and seen.restored,
     nonce = fields.nonce,
     move = fields.move,
     aside = fields.aside,
@@ -298,7 +297,7 @@ local function saveSequence(sequence, after)
   fields.skipped = string.format('%.6f', sequence.skipped)
   fields.raised = string.format('%.6f', sequence.raised)
   fields.allowance = string.format('%.0f', sequence.allowance)
-  fields.restored = higher(sequence.restored, sequence.seenRestored)
+  fields.restored = sequence.restored
   fields.revision = sequence.revision
   fields.nonce = sequence.nonce or ''
   fields.move = sequence.move or ''
