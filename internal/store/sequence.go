@@ -68,7 +68,7 @@ type Recollection struct {
 	asked  time.Time // when the call left that told of it
 }
 
-// Sight is a look at a sequence's hash.
+// Sight is a look at a sequence's revision and counter.
 type Sight struct {
 	Revision, Highest int64
 	clock             float64 // the server's
@@ -247,12 +247,12 @@ func (c SequenceCall) recall(ctx context.Context, now int64) (found Recollection
 
 // Watch runs sequence/watch.lua. A sequence that it cannot read gives a Sight that confirms nothing.
 func (s *Store) Watch(ctx context.Context, names []string, shunning Shunning) ([]Sight, error) {
-	hashes := make([]string, len(names))
+	hashes, counters := make([]string, len(names)), make([]string, len(names))
 	for i, name := range names {
-		_, hashes[i] = s.Layout.Sequence(name)
+		counters[i], hashes[i] = s.Layout.Sequence(name)
 	}
 	sighted := time.Now()
-	r := lines(s.run(ctx, "sequence/watch", hashes, shunning.arg()))
+	r := lines(s.run(ctx, "sequence/watch", append(hashes, counters...), shunning.arg()))
 	clock := r.float()
 	sights := make([]Sight, len(names))
 	for i := range sights {

@@ -1,21 +1,30 @@
 -- Tells a host whether any of the sequences that it serves has changed. It writes nothing.
 --
--- KEYS   the sequences' hashes
+-- KEYS   the sequences' hashes; then their counters
 -- ARGV   replaced   as for sequence.lua
--- Reply  Lines: the server's time; then each one's revision and highest value, or two empty lines.
+-- Reply  Lines: the server's time; then each one's revision and counter. A line is empty where only
+--        a call of reserve.lua can tell.
 --
 -- include server
 
-local shunned = ARGV[1]
+local shunned, sequences = ARGV[1], math.floor(#KEYS / 2)
+local spread = table.unpack or unpack
 
 local server = readServer(shunned)
+local counters = redis.call('MGET', spread(KEYS, sequences + 1))
 local lines = { string.format('%.6f', server.now + server.micros / 1e6) }
-for i, key in ipairs(KEYS) do
-  local stored = redis.pcall('HMGET', key, 'format', 'revision', 'highest')
-  if stored[1] == FORMAT then
-    lines[2 * i], lines[2 * i + 1] = stored[2] or '0', stored[3] or ''
-  else
-    lines[2 * i], lines[2 * i + 1] = '', ''
+for i = 1, sequences do
+  local stored = redis.pcall('HMGET', KEYS[i], 'format', 'server', 'revision')
+  -- guard watch-format: its fields may mean something else.
+  local isOtherFormat = stored[1] ~= FORMAT
+  -- guard watch-server: a skip may be due, and a Java host would not make it.
+  local isOtherServer = stored[2] ~= server.identity
+
+  local revision = stored[3] or '0'
+  if isOtherFormat or isOtherServer then
+    revision = ''
   end
+  lines[2 * i] = revision
+  lines[2 * i + 1] = string.match(counters[i] or '', '^%-?%d+$') or ''
 end
 return table.concat(lines, '\n')
