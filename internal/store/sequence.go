@@ -238,6 +238,7 @@ func (c SequenceCall) recall(ctx context.Context, now int64) (found Recollection
 		then, _ := strconv.ParseFloat(at, 64)
 		age := time.Duration((float64(now+1) - then) * float64(time.Second)) // now is rounded down, and the age must not be
 		heard.asked = time.Now().Add(-age.Abs())
+		heard.clock, heard.sighted = float64(now), time.Now() // that hash has had every raise
 		if heard.Highest, err = strconv.ParseInt(highest, 10, 64); err == nil {
 			found.Learn(heard)
 		}
