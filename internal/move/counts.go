@@ -18,6 +18,9 @@ func (m *Move) addCounts(ctx context.Context, from, to *site) (days, ids int64, 
 	if err != nil {
 		return 0, 0, err
 	}
+	for _, name := range from.names { // whose keys may all have been evicted
+		found.Dates[name.Text] = append(found.Dates[name.Text], name.Date)
+	}
 	sources := map[keys.Name][]string{} // on Cluster two names may become one
 	for name := range found.Dates {
 		if isOurs(name, from, found) {
@@ -60,7 +63,7 @@ func isOurs(name string, from *site, found admin.DayKeys) bool {
 // cargo is what From has of one of To's names.
 type cargo struct {
 	days    map[store.Date]store.Moved
-	history *store.History // one with a retention, if any has
+	history *store.History // the one with the longest retention, if any has one
 }
 
 func (c *cargo) load(ctx context.Context, from *site, name string, dates []store.Date) error {
@@ -85,7 +88,8 @@ func (c *cargo) load(ctx context.Context, from *site, name string, dates []store
 		}
 		c.days[date] = moved
 	}
-	if h.HasRetention {
+	isLongest := c.history == nil || store.Later(h.Retention, c.history.Retention) == h.Retention
+	if h.HasRetention && isLongest {
 		c.history = h
 	}
 	return err

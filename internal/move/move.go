@@ -103,11 +103,8 @@ func (m *Move) Start(ctx context.Context) (sum Summary, err error) {
 	if err := m.putPast(ctx, from, to, store.High); err != nil {
 		return sum, err
 	}
-	if !m.NoSequences { // only now can no more be created
-		from.sequences, from.hasHash, err = from.SequenceNames(ctx, from.servers)
-		if err != nil {
-			return sum, err
-		}
+	if err := m.rereadSequences(ctx, from); err != nil {
+		return sum, err
 	}
 	sum.Sequences, err = m.eachSequence(ctx, from, m.split)
 	return sum, err
@@ -130,6 +127,9 @@ func (m *Move) Finish(ctx context.Context) (sum Summary, err error) {
 				"swap the URLs, or pass --yes", errs.Refused)
 		}
 		if err := m.retire(ctx, from); err != nil {
+			return sum, err
+		}
+		if err := m.rereadSequences(ctx, from); err != nil {
 			return sum, err
 		}
 	}

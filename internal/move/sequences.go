@@ -14,6 +14,14 @@ import (
 // step takes a sequence as From has it.
 type step func(ctx context.Context, old store.Sequence) (Range, error)
 
+// rereadSequences finds those made since the survey, once From's plan lets no more be made.
+func (m *Move) rereadSequences(ctx context.Context, from *site) (err error) {
+	if !m.NoSequences {
+		from.sequences, from.hasHash, err = from.SequenceNames(ctx, from.servers)
+	}
+	return err
+}
+
 // eachSequence makes a step for each of From's sequences.
 func (m *Move) eachSequence(ctx context.Context, from *site, step step) ([]Range, error) {
 	ranges := make([]Range, len(from.sequences))

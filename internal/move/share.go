@@ -68,10 +68,11 @@ func (m *Move) setAside(ctx context.Context, old store.Sequence, there *store.Se
 // isEnough reports whether From can go on in a share that has been set aside.
 func (m *Move) isEnough(old store.Sequence, share store.Aside) bool {
 	at, size := position(old), share.Top-share.Floor
-	// A share that From has not reached may be one that it has used, and then lost.
+	// From may have used a share that it does not know of, and then lost that.
 	isAhead := at < share.Floor || (old.Move == m.id && old.Max < share.Top)
+	isForgotten := m.Merge && old.Move != m.id
 	isHalfUsed := at-share.Floor > size/2 || at >= share.Top
-	return share.Move == m.id && !isAhead && !isHalfUsed && m.Share <= size
+	return share.Move == m.id && !isAhead && !isForgotten && !isHalfUsed && m.Share <= size
 }
 
 // sizeOfShare is a week of the rate, and at most half of what is left. A sequence that

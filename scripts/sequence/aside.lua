@@ -20,6 +20,8 @@ if sequence.isMissing then
   raiseTo(sequence, least)
   setMax(sequence, max)
 end
+-- guard aside-stores-max: or a host from the old side would bring the end of the share as one.
+sequence.chosenMax = sequence.max
 catchUp(sequence)
 -- guard aside-once: an earlier try, or another operator, has done it.
 if (sequence.aside or '') ~= known then
