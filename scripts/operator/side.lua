@@ -19,11 +19,12 @@ local isChange = term.side ~= side
 -- guard side-goes-past: the bits that this side takes up were the other's in those seconds.
 local isBehind = term.second <= used
 
-if isChange or isBehind or isNewPrimary(server, state, writer) then
+if isChange or isBehind then
+  local replaced = isNewPrimary(server, state, writer) and writer or term.replaced
   term.side = side
   term.second = math.max(term.second, used)
   term = startTerm(server, state, term)
-  sign(server, state, writer ~= server.identity and writer)
+  sign(server, state, replaced)
 end
 -- guard side-floor: a reset here must not undo a change of epoch there.
 if floor > (tonumber(redis.call('HMGET', state, 'floor')[1]) or 0) then
