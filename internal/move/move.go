@@ -38,7 +38,7 @@ type Move struct {
 	Merge       bool          // Start may go ahead though To has some of From's names
 	Confirmed   bool          // Finish may call the move off though hosts are on its new side
 	Share       int64         // of each sequence, for From; 0 to work it out
-	Pause       time.Duration // in place of hostsNotice, unless 0
+	Pause       time.Duration // in place of each wait for hosts, unless 0
 
 	id string
 }
@@ -56,6 +56,10 @@ type Range struct {
 	Name  string
 	At    int64 // on From
 	After int64 // To gives values above this, and From none
+
+	share     store.Aside
+	isNew     bool // From does not have the share yet
+	isUnheard bool // nor may To's hosts know of it
 }
 
 // Start readies both sides for hosts to mint on either.
@@ -86,7 +90,7 @@ func (m *Move) Start(ctx context.Context) (sum Summary, err error) {
 	trial := *m
 	trial.DryRun = true
 	sum.Names = len(from.names)
-	sum.Sequences, err = trial.eachSequence(ctx, from, trial.split)
+	sum.Sequences, err = trial.split(ctx, from)
 	if err != nil || m.DryRun {
 		return sum, err
 	}
@@ -106,7 +110,7 @@ func (m *Move) Start(ctx context.Context) (sum Summary, err error) {
 	if err := m.rereadSequences(ctx, from); err != nil {
 		return sum, err
 	}
-	sum.Sequences, err = m.eachSequence(ctx, from, m.split)
+	sum.Sequences, err = m.split(ctx, from)
 	return sum, err
 }
 

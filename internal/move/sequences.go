@@ -36,12 +36,16 @@ func (m *Move) eachSequence(ctx context.Context, from *site, step step) ([]Range
 		if err == nil {
 			ranges[i], err = step(ctx, old)
 		}
-		if err != nil {
-			return fmt.Errorf("sequence %q: %w", name, err)
-		}
-		return nil
+		return aboutSequence(name, err)
 	})
 	return slices.DeleteFunc(ranges, func(r Range) bool { return r.Name == "" }), err
+}
+
+func aboutSequence(name string, err error) error {
+	if err != nil {
+		return fmt.Errorf("sequence %q: %w", name, err)
+	}
+	return nil
 }
 
 func (m *Move) checkMovable(old store.Sequence) error {
@@ -94,7 +98,7 @@ func (m *Move) handOver(ctx context.Context, old store.Sequence) (r Range, err e
 			return r, err
 		}
 	}
-	r = Range{old.Name, position(old), position(old)}
+	r = Range{Name: old.Name, At: position(old), After: position(old)}
 	there, err := m.arrival(ctx, old, r.At)
 	if err != nil {
 		return r, err

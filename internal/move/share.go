@@ -5,34 +5,65 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/redisid/redisid/internal/errs"
+	"github.com/redisid/redisid/internal/flight"
 	"github.com/redisid/redisid/internal/store"
 )
 
-// split leaves From a share of the sequence, which its maximum enforces, and starts To above it.
-func (m *Move) split(ctx context.Context, old store.Sequence) (Range, error) {
+// split leaves From a share of each sequence, which its maximum enforces, and starts To above it.
+func (m *Move) split(ctx context.Context, from *site) ([]Range, error) {
+	ranges, err := m.eachSequence(ctx, from, m.findShare)
+	if err != nil || m.DryRun {
+		return ranges, err
+	}
+	// Until To's hosts have heard of a share, one could rebuild a lost sequence below it.
+	if slices.ContainsFunc(ranges, func(r Range) bool { return r.isUnheard }) {
+		flight.Sleep(ctx, cmp.Or(m.Pause, store.NoticeOfRaise))
+	}
+	return ranges, store.Each(ctx, ranges, func(ctx context.Context, i int, r Range) (err error) {
+		ranges[i].After, err = m.grant(ctx, r)
+		return aboutSequence(r.Name, err)
+	})
+}
+
+// findShare sees that To has passed over enough values for From.
+func (m *Move) findShare(ctx context.Context, old store.Sequence) (Range, error) {
 	there, err := m.arrival(ctx, old, old.Max)
 	if err != nil {
 		return Range{}, err
 	}
 	share, err := m.setAside(ctx, old, there)
-	r := Range{old.Name, position(old), share.Top}
-	if err != nil || m.DryRun {
-		return r, err
-	}
-	now, err := m.From.Sequence(old.Name).Share(ctx, share)
+	r := Range{Name: old.Name, At: position(old), After: share.Top, share: share}
+	r.isNew = old.Move != m.id || old.Max < share.Top
+	r.isUnheard = r.isNew && there != nil
+	return r, err
+}
+
+// grant confines From to its share, if To still has that set aside. It returns where To goes on.
+func (m *Move) grant(ctx context.Context, r Range) (after int64, err error) {
+	there, err := m.To.Show(ctx, r.Name)
 	if err != nil {
-		return r, err
+		return 0, err
+	}
+	if r.isNew && there.Aside != r.share {
+		return 0, errChangedMeanwhile
+	}
+	old, err := m.From.Sequence(r.Name).Share(ctx, r.share)
+	if err != nil {
+		return 0, err
 	}
 
 	// From may have gone past a small share meanwhile, and To may have been restored too low.
-	r.After = max(share.Top, now.Highest)
-	if now.Highest > share.Top || (there != nil && there.Highest < share.Top) {
-		_, err = m.To.Sequence(old.Name).Inherit(ctx, m.id, r.After, old.Limits())
+	after = max(r.share.Top, old.Highest)
+	if there.Highest < after {
+		_, err = m.To.Sequence(r.Name).Inherit(ctx, m.id, after, there.Limits())
 	}
-	return r, err
+	return after, err
 }
+
+var errChangedMeanwhile = fmt.Errorf("%w: the new Redis has changed meanwhile: try again", errs.Unavailable)
 
 // setAside returns From's share. To's hash notes it, so that another try takes no more.
 func (m *Move) setAside(ctx context.Context, old store.Sequence, there *store.Sequence) (store.Aside, error) {
@@ -60,7 +91,7 @@ func (m *Move) setAside(ctx context.Context, old store.Sequence, there *store.Se
 	}
 	q, err := m.To.Sequence(old.Name).SetAside(ctx, m.id, noted, least, size, old.Limits())
 	if err == nil && q.Aside.Move != m.id {
-		err = fmt.Errorf("%w: the new Redis has changed meanwhile: try again", errs.Unavailable)
+		err = errChangedMeanwhile
 	}
 	return q.Aside, err
 }
