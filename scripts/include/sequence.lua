@@ -118,7 +118,7 @@ local function loadSequence(rate)
     highest = higher(higher(counter, fields.highest), seen and seen.highest),
     hasMoved = isNewPrimary(server, key, fields.server),
     isBare = counter and not fields.highest and not seen and not mayAdopt,
-    skipped = math.min(tonumber(fields.skipped or 0), clock),
+    skipped = tonumber(fields.skipped or 0),
     raised = tonumber(fields.raised or 0),
     allowance = tonumber(fields.allowance or 0),
     restored = higher(fields.restored or '0', seen and seen.restored),
@@ -129,19 +129,25 @@ local function loadSequence(rate)
     retired = fields.retired,
     skip = 0,
   }
-  -- guard notice-starts-again: the clock has been set back, so nobody knows how long it has run.
+  -- guard margin-starts-again: the clock has been set back, and the margin would be negative.
+  sequence.skipped = math.min(sequence.skipped, clock)
+  -- guard notice-starts-again: the same, and the notice would last until the clock caught up.
   sequence.raised = math.min(sequence.raised, clock)
   chooseLimits(sequence, fields, seen, rate or '')
   sequence.room = tonumber(fields.room or MOST_ROOM * sequence.rate)
   sequence.elapsed = clock - tonumber(fields.at or clock)
   if fields.highest then
-    -- Java hosts raise only the counter. A clock that was set back says nothing of how long ago.
-    local highest, age = higher(counter, fields.highest), math.abs(sequence.elapsed)
+    -- guard java-values: Java hosts raise only the counter.
+    local highest = higher(counter, fields.highest)
+    -- guard clock-set-back: that says nothing of how long ago the hash was written.
+    local age = math.abs(sequence.elapsed)
     sequence.stored = { highest = highest, room = sequence.room, rate = sequence.rate, age = age }
   end
   findLoss(sequence, seen)
 
-  local isOnlyInMemory = not fields.highest and (not counter or sequence.loss == 'rewind')
+  -- guard counter-begun-again: after a loss, a Java host makes one from zero.
+  local isBegunAgain = sequence.loss == 'rewind'
+  local isOnlyInMemory = not fields.highest and (not counter or isBegunAgain)
   -- guard memory-outdated: see rule 4 in ceiling.lua.
   local isOutdated = not trusted or clock >= trusted
   sequence.isMissing = not sequence.highest or (isOnlyInMemory and isOutdated)
@@ -247,7 +253,9 @@ local function catchUp(sequence)
     refuse('over', sequence.highest)
   end
   if not sequence.loss then
-    sequence.room = sequence.room + sequence.rate * math.max(sequence.elapsed, 0)
+    -- guard room-never-falls: the clock may have been set back.
+    local elapsed = math.max(sequence.elapsed, 0)
+    sequence.room = sequence.room + sequence.rate * elapsed
     -- guard room-is-bounded: it is part of every skip.
     sequence.room = math.min(sequence.room, MOST_ROOM * sequence.rate)
     return
