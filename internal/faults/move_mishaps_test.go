@@ -4,7 +4,6 @@ import (
 	"context"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -24,7 +23,7 @@ type moving struct {
 
 func (p moving) move() *move.Move {
 	m := newMove(p.T, p.from, p.to)
-	m.Share, m.Pause = 1000, time.Millisecond
+	m.Share = 1000
 	return m
 }
 
@@ -49,6 +48,17 @@ var moveMishaps = map[string]func(moving){
 		}
 		p.must(m.Start(ctx))
 		p.requireApart("late")
+	},
+	"a sequence is made while finish looks around": func(p moving) {
+		p.must(p.move().Start(ctx))
+		back, fresh, once := reversed(p.move()), p.to.open(p.T), sync.Once{}
+		retry := back.To.Retry
+		back.To.Retry = func(ctx context.Context, attempt func(context.Context) error) error {
+			once.Do(func() { assert.NoError(p, fresh.CreateSequence(ctx, "late", 7)) })
+			return retry(ctx, attempt)
+		}
+		p.must(back.Finish(ctx))
+		assert.EqualValues(p, 7, p.show(p.from, "late").Counter)
 	},
 	"two operators start at once": func(p moving) {
 		var both sync.WaitGroup
@@ -78,7 +88,7 @@ var moveMishaps = map[string]func(moving){
 		m.Merge = true
 		p.must(m.Start(ctx))
 		p.requireApart("ticket")
-		assert.Equal(p, "low", p.from.servers[0].Text("HGET", "icr:state", "side"))
+		assert.Regexp(p, `\.low$`, p.from.servers[0].Text("HGET", "icr:state", "term"))
 	},
 	"the new side is lost after the finish": func(p moving) {
 		p.must(p.move().Start(ctx))

@@ -30,7 +30,9 @@ func singleSite(t *testing.T) site {
 	return site{s.URL(), []*redistest.Server{s}}
 }
 
+// clusterSite is for long runs, since each step of a move visits all of its slots.
 func clusterSite(t *testing.T) site {
+	redistest.Long(t)
 	c := redistest.StartClusterAt(t, noon)
 	return site{c.URL, c.Primaries}
 }
@@ -42,8 +44,17 @@ func (s site) open(t *testing.T, opts ...redisid.Option) *redisid.Generator {
 	return g
 }
 
+// newMove returns a Move that waits for no host.
 func newMove(t *testing.T, from, to site) *move.Move {
-	return &move.Move{From: admin.Of(from.open(t, redisid.WithLazyConnect())), To: admin.Of(to.open(t, redisid.WithLazyConnect()))}
+	lazy := redisid.WithLazyConnect()
+	return &move.Move{From: admin.Of(from.open(t, lazy)), To: admin.Of(to.open(t, lazy)), Pause: time.Millisecond}
+}
+
+// newPatientMove returns a Move that waits for hosts as the command does.
+func newPatientMove(t *testing.T, from, to site) *move.Move {
+	m := newMove(t, from, to)
+	m.Pause = 0
+	return m
 }
 
 func succeeds(t *testing.T) func(move.Summary, error) move.Summary {
@@ -124,7 +135,7 @@ func rollOver(t *testing.T, from, to site, start, finish func()) map[string][]sp
 	flow()
 	// A name that neither side had heard of at the start.
 	crews = append(crews, startCrew(t, from, "late"), startCrew(t, to, "order", "late"))
-	for range 3 { // by the third, any offset has ended
+	for range 3 {
 		flow()
 		midnight := now.Truncate(day).Add(day)
 		setClocks(midnight.Add(-300 * time.Millisecond))
@@ -158,7 +169,7 @@ func TestMoveUnderLoad(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			from, to := sites[0](t), sites[1](t)
-			m, must := newMove(t, from, to), succeeds(t)
+			m, must := newPatientMove(t, from, to), succeeds(t)
 			taken := rollOver(t, from, to, func() { must(m.Start(ctx)) }, func() { must(m.Finish(ctx)) })
 			for name, spans := range taken {
 				var n int64
@@ -178,6 +189,7 @@ func TestMoveUnderLoad(t *testing.T) {
 
 func TestRollingOverWithoutAMoveRepeats(t *testing.T) {
 	t.Parallel()
+	redistest.Long(t)
 	from, to := singleSite(t), singleSite(t)
 	taken := rollOver(t, from, to, func() { require.NoError(t, to.open(t).CreateSequence(ctx, "ticket", 0)) }, func() {})
 	assert.Positive(t, overlap(taken["order"])+overlap(taken["late"]))
@@ -187,7 +199,7 @@ func TestRollingOverWithoutAMoveRepeats(t *testing.T) {
 func TestStragglersStopAndAreCounted(t *testing.T) {
 	t.Parallel()
 	from, to := singleSite(t), singleSite(t)
-	g, m, must := from.open(t), newMove(t, from, to), succeeds(t)
+	g, m, must := from.open(t), newPatientMove(t, from, to), succeeds(t)
 	require.NoError(t, g.CreateSequence(ctx, "ticket", 0))
 	must(m.Start(ctx))
 	require.ErrorIs(t, g.CreateSequence(ctx, "ticket", 0), redisid.ErrSequenceExists)
@@ -213,6 +225,8 @@ func TestStragglersStopAndAreCounted(t *testing.T) {
 	for range 3 {
 		assert.ErrorIs(t, <-ended, redisid.ErrMoved)
 	}
+	require.NoError(t, g.Close())
+	m.Pause = time.Millisecond
 	must(m.Finish(ctx)) // on a busy machine the Buffer may have reported late
 	assert.Equal(t, served.Load(), total(t, to.open(t), "order"))
 }
@@ -230,6 +244,9 @@ func TestMoveSurvivesInterruption(t *testing.T) {
 	for _, stride := range []int64{1, 2, 3} {
 		t.Run(fmt.Sprint("every ", stride), func(t *testing.T) {
 			t.Parallel()
+			if stride > 1 {
+				redistest.Long(t)
+			}
 			from, to := singleSite(t), singleSite(t)
 			old, values := from.open(t), []span{}
 			take := func(g *redisid.Generator) {
@@ -256,7 +273,6 @@ func TestMoveSurvivesInterruption(t *testing.T) {
 							return errKilled
 						}
 					}
-					m.Pause = time.Millisecond
 					if _, err := step(m, ctx); !errors.Is(err, errKilled) {
 						require.NoError(t, err)
 						require.Greater(t, limit, int64(10))
@@ -280,7 +296,15 @@ var errKilled = errors.New("killed")
 
 func TestMoveCalledOff(t *testing.T) {
 	t.Parallel()
-	from, to := singleSite(t), clusterSite(t)
+	for name, newSite := range map[string]func(*testing.T) site{"to single": singleSite, "to Cluster": clusterSite} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			callOff(t, singleSite(t), newSite(t))
+		})
+	}
+}
+
+func callOff(t *testing.T, from, to site) {
 	old, must := from.open(t), succeeds(t)
 	require.NoError(t, old.CreateSequence(ctx, "ticket", 0, redisid.WithMax(1e6)))
 	must(newMove(t, from, to).Start(ctx))
@@ -295,7 +319,7 @@ func TestMoveCalledOff(t *testing.T) {
 	value, err := fresh.Sequence("ticket").Next(ctx)
 	require.NoError(t, err)
 
-	back := newMove(t, to, from)
+	back := newPatientMove(t, to, from)
 	_, err = back.Finish(ctx)
 	require.ErrorContains(t, err, "--yes")
 	back.Confirmed = true
@@ -324,8 +348,11 @@ func TestMoveCalledOff(t *testing.T) {
 
 func TestMoveLosesNothing(t *testing.T) {
 	t.Parallel()
+	redistest.Long(t)
 	from, to, must := singleSite(t), site{url: "redis+sharded://" + redistest.StartTwemproxy(t)}, succeeds(t)
-	from.servers[0].SetClock(time.Now())
+	from.servers[0].SetClock(time.Now()) // which is what the proxy's servers read
+	redistest.Await(t, "midnight to pass", func() bool { return time.Until(time.Now().Truncate(day).Add(day)) > 30*time.Second })
+	today := time.Now().UTC().Truncate(day)
 	old, s := from.open(t, redisid.WithRetention(30*day)), from.servers[0]
 	names := []string{"order", "a b\r\n", "{a}b", "}x", "*", "a:2020:01:01"}
 	for i, name := range names {
@@ -346,10 +373,6 @@ func TestMoveLosesNothing(t *testing.T) {
 		must(m.Finish(ctx))
 	}
 	g, there := back.open(t), back.servers[0]
-	for _, key := range s.Keys("icr:*:[0-9][0-9]:[0-9][0-9]") {
-		assert.Equal(t, s.Text("GET", key), there.Text("GET", key), key)
-		assert.InDelta(t, s.Int("TTL", key), there.Int("TTL", key), 10, key)
-	}
 	for i, name := range names {
 		info, err := g.DescribeSequence(ctx, name)
 		require.NoError(t, err)
@@ -360,5 +383,30 @@ func TestMoveLosesNothing(t *testing.T) {
 	assert.Greater(t, value, int64(40))
 	_, err = g.Next(ctx, "kept")
 	require.ErrorIs(t, err, redisid.ErrEpochMismatch)
-	assert.Equal(t, "0", there.Text("HGET", "icr:state", "kept:name:kept"))
+	assert.Equal(t, "0", there.Text("HGET", "icr:kept:history", "retention"))
+
+	// Each count lasts just as long as on the first server.
+	countAt := func(at time.Time, name string) int64 {
+		s.SetClock(at)
+		there.SetClock(at)
+		var totals [2]int64
+		for i, g := range []*redisid.Generator{old, g} {
+			for _, year := range []int{2020, today.Year() - 1, today.Year(), today.Year() + 1} {
+				counts, err := g.Count(ctx, name, redisid.Year(year))
+				require.NoError(t, err)
+				totals[i] += counts.Total
+			}
+		}
+		assert.Equal(t, totals[0], totals[1], name)
+		return totals[1]
+	}
+	expiry := today.Add(31 * day)
+	for i, name := range names {
+		assert.EqualValues(t, i+1, countAt(expiry.Add(-10*time.Minute), name), name)
+	}
+	for _, name := range names {
+		assert.Zero(t, countAt(expiry.Add(10*time.Minute), name), name)
+	}
+	assert.EqualValues(t, 1, countAt(expiry.Add(2000*day), "kept"))
+	assert.EqualValues(t, 9, countAt(expiry.Add(2000*day), "java"))
 }
