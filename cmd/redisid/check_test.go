@@ -89,26 +89,30 @@ func TestCheckFindsLostAndDamagedData(t *testing.T) {
 	for says, harm := range map[string][]any{
 		`the counter of "ticket" is gone`:  {"DEL", "ids_ticket"},
 		`has gone back`:                    {"DECR", "ids_ticket"},
-		`upgrade this program`:             {"HSET", "ids:ticket:seq", "format", 2},
+		`upgrade this program`:             {"HSET", "ids:ticket:seq", "format", 3},
 		`ids_ticket is no counter`:         {"SET", "ids_ticket", "x"},
 		`"ticket" can give no value`:       {"HSET", "ids:ticket:seq", "max", 0},
-		`the record of "order" is damaged`: {"HSET", "icr:state", "name:order", "x"},
+		`the record of "order" is damaged`: {"HSET", "icr:state", "icr:order:history", "x"},
 	} {
-		s := redistest.Start(t)
-		s.Do("SET", "ids_of another program", "x")
-		succeed(t, "", "sequence create ticket --url "+s.URL())
-		succeed(t, "", "check --url "+s.URL())
-		s.Do(harm[0].(string), harm[1:]...)
-		out, _, code := execute("", "check --url "+s.URL())
-		assert.Contains(t, out, says)
-		assert.Equal(t, exitCheck, code)
+		t.Run(says, func(t *testing.T) {
+			t.Parallel()
+			s := redistest.Start(t)
+			s.Do("SET", "ids_of another program", "x")
+			succeed(t, "", "sequence create ticket --url "+s.URL())
+			succeed(t, "", "check --url "+s.URL())
+			s.Do(harm[0].(string), harm[1:]...)
+			out, _, code := execute("", "check --url "+s.URL())
+			assert.Contains(t, out, says)
+			assert.Equal(t, exitCheck, code)
+		})
 	}
 }
 
 func TestCheckOnCluster(t *testing.T) {
 	t.Parallel()
 	c := redistest.StartCluster(t, redistest.Security{})
-	c.Owner("order").Do("HSET", "icr:{order}:state", "name:{order}", "2022-01-01Z 2000000000 0 0 1")
+	mint(t, "--url "+c.URL)
+	c.Owner("order").Do("HINCRBY", "icr:{order}:state", "second", 3600)
 	out := succeed(t, "", "check --url "+c.URL)
 	assert.Equal(t, 3, strings.Count(out, "would work"))
 	assert.Contains(t, out, `"order" is ahead`)

@@ -24,9 +24,9 @@ func TestListAndShow(t *testing.T) {
 	const sequences = `SEQUENCE  COUNTER  RATE  MAX         NEXT SKIP
 ticket    10       100   2147483647  17999
 `
-	assert.Equal(t, `NAME       LAST ID                    EPOCH
-"\x1b[2J"  2031-05-17T12:00:00Z       2022-01-01Z
-order      2031-05-17T20:00:00+08:00  2022-01-01+08:00
+	assert.Equal(t, `NAME       LAST DAY    EPOCH
+"\x1b[2J"  2031-05-17  2022-01-01Z
+order      2031-05-17  2022-01-01+08:00
 
 `+sequences, unchanged(t, "list"+url, s))
 	assert.Equal(t, sequences, unchanged(t, "sequence show ticket"+url, s))

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -19,8 +20,9 @@ import (
 )
 
 func TestMain(m *testing.M) {
+	ofTests := []string{"REDISID_NO_SKIP", "REDISID_LONG"}
 	for _, variable := range os.Environ() {
-		if name, _, _ := strings.Cut(variable, "="); name == "REDIS_URL" || (strings.HasPrefix(name, "REDISID_") && name != "REDISID_NO_SKIP") {
+		if name, _, _ := strings.Cut(variable, "="); name == "REDIS_URL" || (strings.HasPrefix(name, "REDISID_") && !slices.Contains(ofTests, name)) {
 			_ = os.Unsetenv(name)
 		}
 	}
@@ -111,7 +113,7 @@ func TestSequence(t *testing.T) {
 	assert.Equal(t, "10\n11\n", succeed(t, "", "sequence next ticket -n 2"+url))
 	assert.Equal(t, `{"value":"12"}`+"\n", succeed(t, "", "sequence next ticket --json"+url))
 	assert.Regexp(t, `ticket +5000000000 +100000 +9223372036854775807 +12\d{6}\n`, succeed(t, "", "sequence restore ticket --after 5000000000"+url))
-	assert.Equal(t, "5000000001\n", succeed(t, "", "sequence next ticket"+url))
+	assert.Equal(t, "5000000001\n", succeed(t, "", "sequence next ticket --timeout 1m"+url))
 
 	succeed(t, "", "sequence create small --rate 1000 --max 5000"+url)
 	out, errOut, code := execute("", "sequence next small -n 6000"+url)

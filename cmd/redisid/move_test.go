@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/redisid/redisid/internal/redistest"
+	"github.com/redisid/redisid/internal/store"
 )
 
 // asOperator returns a URL flag's value for a user with the two ACL rules of docs/operations.md.
@@ -43,7 +44,7 @@ func TestMove(t *testing.T) {
 	succeed(t, "", "next order -n 2"+fresh)
 
 	out := unchanged(t, "move finish --dry-run"+both, from, to)
-	assert.Contains(t, out, `in the last minute: 1, such as "order"`)
+	assert.Contains(t, out, `in the last minute. Its names of today: 1, such as "order"`)
 	assert.Contains(t, out, "add 5 IDs")
 	assert.Contains(t, succeed(t, "", "move finish"+both), "Added 5 IDs")
 	assert.Contains(t, succeed(t, "", "move finish --json"+both), `"ids":0`)
@@ -77,6 +78,7 @@ func TestMoveRefuses(t *testing.T) {
 	succeed(t, "", "repair epoch order 2022-01-01"+fresh)
 	assert.Contains(t, fail(t, exitFailed, start), "--merge")
 	succeed(t, "", start+" --merge --share 10")
+	from.StepClock(store.NoticeOfRaise)
 	assert.Equal(t, "51\n", succeed(t, "", "sequence next ticket"+old))
 	assert.Equal(t, "61\n", succeed(t, "", "sequence next ticket"+fresh))
 

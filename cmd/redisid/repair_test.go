@@ -1,15 +1,21 @@
 package main
 
 import (
+	"context"
+	"fmt"
 	"strconv"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/gomodule/redigo/redis"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
 
+	"github.com/redisid/redisid"
 	"github.com/redisid/redisid/internal/redistest"
 )
 
@@ -57,13 +63,89 @@ func TestRepairReset(t *testing.T) {
 	assert.True(t, first < id && id < ahead)
 	s.Do("DEL", "icr:order:2031:05:20") // as volatile-lru may
 	s.StopClock(future)
-	assert.Equal(t, ahead+2, mint(t, url))
+	again := mint(t, url)
+	assert.Equal(t, ahead>>32, again>>32)
+	assert.NotContains(t, []int64{ahead, ahead + 1}, again)
+	assert.Contains(t, succeed(t, "", "count order --json"+url), `"total":3,`)
 
-	s.Do("HSET", "icr:state", "name:order", "junk")
+	s.Do("HSET", "icr:state", "icr:order:history", "junk")
+	s.StopClock(future.Add(24 * time.Hour)) // a day's first call reads the record
 	assert.Contains(t, fail(t, exitFailed, "next order"+url), "redisid repair reset")
-	assert.Contains(t, succeed(t, "", "repair reset order"+url), "junk")
+	assert.Contains(t, succeed(t, "", "repair reset order"+url), "damaged record")
 	s.Do("DEL", "icr:order:2031:05:20")
-	assert.Greater(t, mint(t, url), ahead+2)
+	assert.Greater(t, mint(t, url), again)
+	assert.Contains(t, succeed(t, "", "count order 2031-05-20 --json"+url), `"total":3,`)
+}
+
+func TestRepairResetWhileAHostMints(t *testing.T) {
+	t.Parallel()
+	s := redistest.StartAt(t, noon)
+	g, err := redisid.Open(t.Context(), s.URL(), redisid.WithTimeout(redistest.Patience))
+	require.NoError(t, err)
+	defer g.Close()
+
+	var hosts errgroup.Group
+	var isDone atomic.Bool
+	var minted sync.Map
+	takes := []func(context.Context) (redisid.ID, error){
+		func(ctx context.Context) (redisid.ID, error) { return g.Next(ctx, "order") },
+		g.Buffer("order").Next,
+	}
+	latest := make([]atomic.Int64, len(takes))
+	for i, take := range takes {
+		hosts.Go(func() error {
+			for ; !isDone.Load(); time.Sleep(time.Millisecond) {
+				id, err := take(t.Context())
+				if err != nil {
+					return err
+				}
+				if _, isRepeat := minted.Swap(id, true); isRepeat {
+					return fmt.Errorf("%d repeats", id)
+				}
+				latest[i].Store(redisid.Epoch{}.Time(id).Unix())
+			}
+			return nil
+		})
+	}
+	defer func() {
+		isDone.Store(true)
+		assert.NoError(t, hosts.Wait())
+	}()
+	awaitIDsOf := func(at time.Time) {
+		for i := range latest {
+			redistest.Await(t, "IDs of "+at.String(), func() bool { return time.Unix(latest[i].Load(), 0).Sub(at).Abs() < time.Hour })
+		}
+	}
+
+	awaitIDsOf(noon)
+	future := noon.Add(72 * time.Hour)
+	s.SetClock(future)
+	awaitIDsOf(future)
+	s.SetClock(noon.Add(2 * time.Hour))
+	assert.Contains(t, succeed(t, "", "repair reset order --url "+s.URL()), "done: take")
+	awaitIDsOf(noon.Add(2 * time.Hour))
+	assert.Contains(t, succeed(t, "", "repair reset order --url "+s.URL()), "not ahead")
+	s.SetClock(future)
+	awaitIDsOf(future)
+}
+
+func TestRepairEpochThatPutsOtherNamesAhead(t *testing.T) {
+	t.Parallel()
+	s := redistest.StartAt(t, noon)
+	url := " --url " + s.URL()
+	last := mint(t, url)
+	succeed(t, "", "next user"+url)
+
+	later := "repair epoch order 2022-02-01" + url
+	assert.Contains(t, unchanged(t, later+" --dry-run", s), "and the other names of icr:state")
+	assert.Contains(t, fail(t, exitFailed, later), "--yes")
+	assert.Contains(t, unchanged(t, "repair reset user"+url, s), "not ahead")
+	succeed(t, "", later+" --yes")
+	assert.Greater(t, mint(t, "--epoch 2022-02-01"+url), last)
+	assert.Contains(t, fail(t, exitFailed, "repair reset user"+url), "would use seconds twice")
+	assert.Contains(t, unchanged(t, later, s), "nothing to do")
+
+	succeed(t, "", "repair epoch user 2021-01-01"+url) // an earlier one puts nothing ahead
 }
 
 func TestRepairEpoch(t *testing.T) {
@@ -92,7 +174,7 @@ func TestRepairRetention(t *testing.T) {
 	s := redistest.StartAt(t, noon)
 	url := " --url " + s.URL()
 	mint(t, url)
-	s.Do("SET", "icr:order:2031:05:01", 40, "EX", 1000) // as an earlier release leaves it
+	s.Do("SET", "icr:order:2031:05:01", 40, "EX", 1000) // as a Java host leaves it
 	assert.Contains(t, unchanged(t, "repair retention order forever --dry-run"+url, s), "for ever")
 	succeed(t, "", "repair retention order forever"+url)
 	s.StepClock(24 * time.Hour)
@@ -123,5 +205,5 @@ func TestRepairCounts(t *testing.T) {
 	s.Do("DEL", "icr:order:2031:05:17")
 	s.StepClock(5 * 24 * time.Hour)
 	succeed(t, "", "repair counts"+url)
-	assert.Empty(t, s.Text("HGET", "icr:state", "days:name:order"))
+	assert.NotRegexp(t, `\d`, s.Text("HKEYS", "icr:order:history"), "days")
 }
