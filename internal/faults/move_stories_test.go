@@ -394,7 +394,7 @@ var moveCuts = map[string]cut{
 	"share-ends-skip":    {story: "share is renewed"},
 	"sequence-retired":   {story: "straggler"},
 	"share-is-fixed":     {story: "maximum is fixed during a move"},
-	"side-changes":       {story: "each side keeps to its half"},
+	"side-changes":       {story: "straggler"},
 	"side-goes-past":     {story: "old side is ahead at the finish"},
 	"side-floor":         {story: "change of epoch moves too"},
 	"retired":            {story: "straggler"},

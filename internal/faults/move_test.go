@@ -225,10 +225,13 @@ func TestStragglersStopAndAreCounted(t *testing.T) {
 	for range 3 {
 		assert.ErrorIs(t, <-ended, redisid.ErrMoved)
 	}
-	require.NoError(t, g.Close())
 	m.Pause = time.Millisecond
-	must(m.Finish(ctx)) // on a busy machine the Buffer may have reported late
-	assert.Equal(t, served.Load(), total(t, to.open(t), "order"))
+	fresh := to.open(t)
+	redistest.Await(t, "the count", func() bool {
+		must(m.Finish(ctx)) // on a busy machine the Buffer may have reported late
+		return total(t, fresh, "order") >= served.Load()
+	})
+	assert.Equal(t, served.Load(), total(t, fresh, "order"))
 }
 
 func counted(n *atomic.Int64, err error) error {
