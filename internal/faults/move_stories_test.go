@@ -222,7 +222,7 @@ var moveStories = map[string]func(*lab){
 		require.NoError(l, old.AlterSequence(ctx, "s", redisid.WithMax(2000)))
 	},
 	"called off after the new side has lost values": func(l *lab) {
-		old, fresh, m := l.sharing(1000)
+		old, fresh, m := l.sharing()
 		fresh.server.Load().Do("SAVE")
 		fresh.values(100)
 		fresh.server.Load().Restart()
@@ -271,7 +271,7 @@ var moveStories = map[string]func(*lab){
 		old.afterSkip()
 	},
 	"idle host misses a share": func(l *lab) {
-		old, fresh, m := l.sharing(1000)
+		old, fresh, m := l.sharing()
 		fresh.value()
 		m.Share = 50_000
 		l.must(m.Start(ctx))
@@ -281,7 +281,7 @@ var moveStories = map[string]func(*lab){
 		fresh.noValue(redisid.ErrNoSequence)
 	},
 	"share just before a loss": func(l *lab) {
-		_, fresh, m := l.sharing(1000)
+		_, fresh, m := l.sharing()
 		fresh.value()
 		m.Share = 20_000
 		l.must(m.Start(ctx))
@@ -289,7 +289,7 @@ var moveStories = map[string]func(*lab){
 		fresh.rebuildAndTakeAll()
 	},
 	"share is lost before it is granted": func(l *lab) {
-		old, fresh, m := l.sharing(1000)
+		old, fresh, m := l.sharing()
 		fresh.value()
 		there := fresh.server.Load()
 		aside := there.Text("HGET", "ids:s:seq", "aside")
@@ -352,11 +352,11 @@ func (l *lab) pair() (old, fresh *host, m *move.Move) {
 	return old, fresh, &move.Move{From: admin.Of(old.Generator), To: admin.Of(fresh.Generator), Pause: time.Millisecond}
 }
 
-// sharing is pair for a move that has started, and left the old side a share of the sequence.
-func (l *lab) sharing(share int64) (old, fresh *host, m *move.Move) {
+// sharing is pair for a move that has started, and left the old side 1,000 values of the sequence.
+func (l *lab) sharing() (old, fresh *host, m *move.Move) {
 	old, fresh, m = l.pair()
 	old.create(0, slow)
-	m.Share = share
+	m.Share = 1000
 	l.must(m.Start(ctx))
 	return old, fresh, m
 }
