@@ -184,3 +184,18 @@ func TestLostRepliesChangeNoBuffersCount(t *testing.T) {
 		assert.EqualValues(t, 2000, total(t, s.open(t), "order"))
 	})
 }
+
+func TestCallerWaitsForOneBackgroundCallAtMost(t *testing.T) {
+	const roundTrip = 50 * time.Millisecond
+	onFakeTime(t, roundTrip, func(t *testing.T, s *simulated) {
+		g := s.open(t)
+		gather(t, 500, 15, func(i int) (redisid.ID, error) { return g.Buffer(strconv.Itoa(i)).Next(ctx) })
+		for i := range 20 { // while the beats refill those
+			time.Sleep(30 * time.Millisecond)
+			start := time.Now()
+			_, err := g.Buffer("new" + strconv.Itoa(i)).Next(ctx)
+			require.NoError(t, err)
+			require.LessOrEqual(t, time.Since(start), 2*roundTrip)
+		}
+	})
+}

@@ -50,28 +50,30 @@ func (g *Group) enqueue(d *Dispenser) {
 }
 
 func (g *Group) work() {
-	for {
+	for !g.endWorkerIfIdle() {
 		g.turns <- struct{}{}
-		batch := g.dequeue()
-		g.renew(batch)
+		g.renew(g.dequeue())
 		<-g.turns
-		if len(batch) == 0 {
-			return
-		}
 	}
 }
 
-// dequeue ends the worker if nothing is left.
+func (g *Group) endWorkerIfIdle() (hasEnded bool) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if len(g.urgent) > 0 {
+		return false
+	}
+	g.urgent = nil
+	g.workers--
+	return true
+}
+
 func (g *Group) dequeue() []*Dispenser {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	n := min(len(g.urgent), mostUrgent)
 	batch := g.urgent[:n]
 	g.urgent = g.urgent[n:]
-	if n == 0 {
-		g.urgent = nil
-		g.workers--
-	}
 	return batch
 }
 
@@ -84,6 +86,7 @@ func (g *Group) renewInBackground(ctx context.Context, batch []*Dispenser, began
 		return
 	}
 	defer func() { <-g.turns }()
+	g.renew(g.dequeue()) // their worker may be in line behind all of the beat's batches
 	if g.hasFailedSince(began) {
 		return
 	}
