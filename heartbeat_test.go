@@ -3,7 +3,9 @@ package redisid_test
 import (
 	"context"
 	"errors"
+	"slices"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -198,4 +200,30 @@ func TestCallerWaitsForOneBackgroundCallAtMost(t *testing.T) {
 			require.LessOrEqual(t, time.Since(start), 2*roundTrip)
 		}
 	})
+}
+
+func TestLastReportsLeaveRoomForBusyHandles(t *testing.T) {
+	onFakeTime(t, 100*time.Microsecond, func(t *testing.T, s *simulated) {
+		s.isCluster = true
+		g := s.open(t)
+		for range 2 { // the second ID is not reported
+			gather(t, 450, 1, func(i int) (redisid.ID, error) { return g.Buffer("cut off" + strconv.Itoa(i)).Next(ctx) })
+		}
+		refuse := naming("cut off", errors.New("connection refused"))
+		s.refuse.Store(&refuse)
+		busy := paced(100, idsOf(g.Buffer("busy")))
+		busy.run(t, time.Second, nil)
+		assert.Zero(t, busy.run(t, 13*time.Second, s.isFresh(t)))
+		s.revive()
+	})
+}
+
+// naming fails the commands that hold some text.
+func naming(text string, err error) func([]string) error {
+	return func(args []string) error {
+		if slices.ContainsFunc(args, func(arg string) bool { return strings.Contains(arg, text) }) {
+			return err
+		}
+		return nil
+	}
 }

@@ -22,6 +22,8 @@ const (
 
 	// budget is the most batches that a beat sends. The least used Dispensers go without.
 	budget = 400
+	// mostLastReports is how many idle Dispensers go ahead of those in use, which need the rest of the budget.
+	mostLastReports = budget / 4
 	// fullBatch keeps a batch to about half a millisecond of Redis's time, for which a caller's own call may
 	// have to wait. A Dispenser that reserves weighs refillWeight, and any other 1.
 	fullBatch, refillWeight = 256, 16
@@ -101,6 +103,7 @@ type need struct {
 	dispenser *Dispenser
 	weight    int
 	priority  float64
+	isIdle    bool // it only has its last report to make
 }
 
 // visit lets idle Dispensers rest, and returns the others' needs. If none is left, the Heartbeat stops.
@@ -142,11 +145,11 @@ func (d *Dispenser) visit(now time.Duration) (_ need, isActive bool) {
 	d.isActive = !d.isClosed && (!isIdle || owes)
 	d.setLow(d.low)
 
-	n := need{dispenser: d, priority: d.demand.perSecond}
+	n := need{dispenser: d, priority: d.demand.perSecond, isIdle: isIdle}
 	switch lease := d.lease(); {
 	case !d.isActive:
 	case isIdle:
-		n.weight, n.priority = 1, math.Inf(1) // its last report
+		n.weight = 1
 	case d.isShort():
 		n.weight = refillWeight
 	case owes || (d.stock() > 0 && lease.visited != now): // one call confirms a Lease for all who share it
@@ -164,9 +167,21 @@ type batch struct {
 	weight     int
 }
 
-// batches returns those that the budget allows, with the busiest Dispensers first.
-func batches(due []need) (all []*batch) {
+// rank puts the busiest Dispensers first, but for some idle ones, whose use would otherwise never be counted.
+func rank(due []need) {
+	ahead := 0
+	for i := range due {
+		if due[i].isIdle && ahead < mostLastReports {
+			due[i].priority = math.Inf(1)
+			ahead++
+		}
+	}
 	slices.SortFunc(due, func(a, b need) int { return cmp.Compare(b.priority, a.priority) })
+}
+
+// batches returns those that the budget allows.
+func batches(due []need) (all []*batch) {
+	rank(due)
 	filling := map[*Group]*batch{}
 	for _, n := range due {
 		b := filling[n.dispenser.group]
