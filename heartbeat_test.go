@@ -227,3 +227,16 @@ func naming(text string, err error) func([]string) error {
 		return nil
 	}
 }
+
+func TestWaitingCallerIsNotOvertaken(t *testing.T) {
+	onFakeTime(t, time.Millisecond, func(t *testing.T, s *simulated) {
+		buffer := s.open(t).Buffer("order", redisid.WithBlockSize(1))
+		_, err := buffer.Next(ctx)
+		require.NoError(t, err)
+		requireDistinct(t, gather(t, 8, 300, func(int) (redisid.ID, error) {
+			ctx, cancel := context.WithTimeout(ctx, 5*time.Millisecond)
+			defer cancel()
+			return buffer.Next(ctx)
+		}))
+	})
+}

@@ -10,8 +10,9 @@ import (
 
 // renewal is a Dispenser's place in a call to its Source.
 type renewal struct {
-	err  error // written before done is closed
-	done chan struct{}
+	err     error // written before done is closed
+	done    chan struct{}
+	waiters []*waiter // in order of arrival; guarded by Dispenser.mu
 }
 
 // renew returns the renewal that is queued or under way, queueing one if there is none.
@@ -56,6 +57,7 @@ func (d *Dispenser) finish(r *Request) {
 	case d.isClosed:
 	case r.Err == nil:
 		d.keep(r)
+		d.placeWaiters()
 		d.isWarned = false
 		d.excusedUntil.Store(0)
 		d.setLow(d.lowAfterRenewal())
@@ -75,6 +77,15 @@ func (d *Dispenser) finish(r *Request) {
 	// It asked for nothing, and has learned that it must drop or replace its blocks.
 	if r.Err == nil && r.N == 0 && !d.isClosed && d.isShort() {
 		d.renew()
+	}
+}
+
+// placeWaiters serves those who have waited, before a caller who has just come can take their numbers.
+func (d *Dispenser) placeWaiters() {
+	for _, w := range d.renewal.waiters {
+		if w.ticket != nil {
+			d.place(w.ticket)
+		}
 	}
 }
 

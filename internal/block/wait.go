@@ -12,12 +12,18 @@ import (
 // retryAfter spaces the renewals of a caller who has stock, and only waits to have it confirmed.
 const retryAfter = 50 * time.Millisecond
 
+// waiter is a caller in await.
+type waiter struct {
+	n      int64   // how many numbers it wants
+	ticket *Ticket // for a renewal to fill; nil if it wants several, or has left
+}
+
 // Redeem returns the ticket's number or a later one, once a renewal allows. After an
 // error the ticket is void, and may be redeemed again. ctx must have a deadline.
 func (d *Dispenser) Redeem(ctx context.Context, t *Ticket) (int64, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if err := d.await(ctx, 1, func() bool { return d.place(t) }); err != nil {
+	if err := d.await(ctx, &waiter{n: 1, ticket: t}, func() bool { return d.place(t) }); err != nil {
 		d.forfeit(t)
 		return 0, err
 	}
@@ -29,7 +35,7 @@ func (d *Dispenser) TakeN(ctx context.Context, numbers []int64) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	n := int64(len(numbers))
-	if err := d.await(ctx, n, func() bool { return d.stock() >= n }); err != nil {
+	if err := d.await(ctx, &waiter{n: n}, func() bool { return d.stock() >= n }); err != nil {
 		return err
 	}
 	// Other callers still take from the current block, so its part comes first and the queue's after.
@@ -43,7 +49,7 @@ func (d *Dispenser) TakeN(ctx context.Context, numbers []int64) error {
 		rest = rest[got:]
 		if len(rest) > 0 && !d.advance() {
 			// They took some of it meanwhile.
-			if err := d.await(ctx, int64(len(rest)), func() bool { return d.stock() > 0 }); err != nil {
+			if err := d.await(ctx, &waiter{n: int64(len(rest))}, func() bool { return d.stock() > 0 }); err != nil {
 				return err
 			}
 		}
@@ -54,8 +60,9 @@ func (d *Dispenser) TakeN(ctx context.Context, numbers []int64) error {
 	return nil
 }
 
-// await waits until there are n numbers, as inStock tells, that may be served. It unlocks meanwhile.
-func (d *Dispenser) await(ctx context.Context, n int64, inStock func() bool) error {
+// await waits until there are enough numbers, as inStock tells, that may be served. It unlocks meanwhile.
+func (d *Dispenser) await(ctx context.Context, w *waiter, inStock func() bool) error {
+	defer func() { w.ticket = nil }()
 	arrived := flight.Now()
 	// With stock, the wait is only to learn whether Redis is away. That may take half of the caller's time.
 	enough := arrived + patience
@@ -76,9 +83,9 @@ func (d *Dispenser) await(ctx context.Context, n int64, inStock func() bool) err
 		case (!isStocked || isTooOld) && failure != nil:
 			return failure
 		case !isStocked:
-			failure = d.awaitRenewal(ctx, n, nil)
+			failure = d.awaitStock(ctx, w)
 		case isTooOld:
-			failure = d.awaitRenewal(ctx, 0, nil)
+			failure = d.awaitRenewal(ctx, nil)
 		case errors.Is(ctx.Err(), context.Canceled):
 			return context.Cause(ctx)
 		case left <= 0 || ctx.Err() != nil || errs.Lasting(failure):
@@ -89,14 +96,22 @@ func (d *Dispenser) await(ctx context.Context, n int64, inStock func() bool) err
 			d.mu.Lock()
 			failure = nil
 		default:
-			failure = d.awaitRenewal(ctx, 0, time.After(left))
+			failure = d.awaitRenewal(ctx, time.After(left))
 		}
 	}
 }
 
-// awaitRenewal waits for the renewal under way, or for a new one that reserves n more numbers if need be.
-func (d *Dispenser) awaitRenewal(ctx context.Context, n int64, enough <-chan time.Time) (err error) {
-	d.wanted += n
+// awaitStock is awaitRenewal for a caller who needs more numbers.
+func (d *Dispenser) awaitStock(ctx context.Context, w *waiter) error {
+	d.wanted += w.n
+	defer func() { d.wanted -= w.n }()
+	r := d.renew()
+	r.waiters = append(r.waiters, w)
+	return d.awaitRenewal(ctx, nil)
+}
+
+// awaitRenewal waits for the renewal under way, or for a new one.
+func (d *Dispenser) awaitRenewal(ctx context.Context, enough <-chan time.Time) (err error) {
 	r := d.renew()
 	d.mu.Unlock()
 	select {
@@ -107,6 +122,5 @@ func (d *Dispenser) awaitRenewal(ctx context.Context, n int64, enough <-chan tim
 		err = context.Cause(ctx)
 	}
 	d.mu.Lock()
-	d.wanted -= n
 	return err
 }
