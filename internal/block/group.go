@@ -26,7 +26,8 @@ type Group struct {
 	turns     chan struct{} // holds one item for each call under way
 
 	mu       sync.Mutex
-	urgent   []*Dispenser
+	urgent   []*renewal // that cannot wait for a beat
+	awaited  []*renewal // those of them that a caller is waiting for, which go first
 	workers  int
 	hasDebts bool // the counter has something to deliver
 	silence  silence
@@ -38,11 +39,22 @@ func (h *Heartbeat) NewGroup(source Source, atOnce int) *Group {
 	return &Group{heartbeat: h, source: source, counter: counter, turns: make(chan struct{}, atOnce)}
 }
 
-// enqueue has a Dispenser that is claimed go in the next call.
-func (g *Group) enqueue(d *Dispenser) {
+// hurry moves a renewal ahead of those that no caller is waiting for, unless it has left.
+func (g *Group) hurry(r *renewal) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.urgent = append(g.urgent, d)
+	if r.isQueued && !r.isAwaited {
+		r.isAwaited = true
+		g.awaited = append(g.awaited, r)
+	}
+}
+
+// enqueue has a renewal leave without waiting for a beat.
+func (g *Group) enqueue(r *renewal) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	r.isQueued = true
+	g.urgent = append(g.urgent, r)
 	if g.workers < cap(g.turns) {
 		g.workers++
 		g.heartbeat.scope.Go(g.work)
@@ -63,17 +75,24 @@ func (g *Group) endWorkerIfIdle() (hasEnded bool) {
 	if len(g.urgent) > 0 {
 		return false
 	}
-	g.urgent = nil
+	g.urgent, g.awaited = nil, nil
 	g.workers--
 	return true
 }
 
-func (g *Group) dequeue() []*Dispenser {
+func (g *Group) dequeue() (batch []*Dispenser) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	n := min(len(g.urgent), mostUrgent)
-	batch := g.urgent[:n]
-	g.urgent = g.urgent[n:]
+	for _, queue := range [...]*[]*renewal{&g.awaited, &g.urgent} {
+		for len(*queue) > 0 && len(batch) < mostUrgent {
+			r := (*queue)[0]
+			*queue = (*queue)[1:]
+			if r.isQueued {
+				r.isQueued = false
+				batch = append(batch, r.dispenser)
+			}
+		}
+	}
 	return batch
 }
 

@@ -10,6 +10,9 @@ import (
 
 // renewal is a Dispenser's place in a call to its Source.
 type renewal struct {
+	dispenser           *Dispenser
+	isQueued, isAwaited bool // guarded by Group.mu
+
 	err     error // written before done is closed
 	done    chan struct{}
 	waiters []*waiter // in order of arrival; guarded by Dispenser.mu
@@ -19,7 +22,7 @@ type renewal struct {
 func (d *Dispenser) renew() *renewal {
 	d.wake(flight.Now())
 	if d.claim() {
-		d.group.enqueue(d)
+		d.group.enqueue(d.renewal)
 	}
 	return d.renewal
 }
@@ -29,7 +32,7 @@ func (d *Dispenser) claim() bool {
 	if d.renewal != nil {
 		return false
 	}
-	d.renewal = &renewal{done: make(chan struct{})}
+	d.renewal = &renewal{dispenser: d, done: make(chan struct{})}
 	d.setLow(0)
 	return true
 }

@@ -113,6 +113,7 @@ func (d *Dispenser) awaitStock(ctx context.Context, w *waiter) error {
 // awaitRenewal waits for the renewal under way, or for a new one.
 func (d *Dispenser) awaitRenewal(ctx context.Context, enough <-chan time.Time) (err error) {
 	r := d.renew()
+	d.group.hurry(r)
 	d.mu.Unlock()
 	select {
 	case <-r.done:
