@@ -240,3 +240,24 @@ func TestWaitingCallerIsNotOvertaken(t *testing.T) {
 		}))
 	})
 }
+
+func TestRefillsAfterAFailoverKeepToTheBudget(t *testing.T) {
+	onFakeTime(t, 100*time.Microsecond, func(t *testing.T, s *simulated) {
+		g, names := s.open(t), 1000
+		take := func(i int) (redisid.ID, error) {
+			return g.Buffer(strconv.Itoa(i), redisid.WithBlockSize(20)).Next(ctx)
+		}
+		gather(t, names, 1, take)
+		time.Sleep(3 * time.Second)
+		gather(t, names, 1, take)
+		s.Restart(s.Snapshot())
+
+		before := g.Stats().IDs
+		refillsAfterABeat := func() int64 {
+			time.Sleep(700 * time.Millisecond)
+			return (g.Stats().IDs - before) / 20
+		}
+		assert.EqualValues(t, 4*16, refillsAfterABeat(), "four batches that set out to report")
+		assert.EqualValues(t, names, refillsAfterABeat())
+	})
+}

@@ -65,7 +65,7 @@ func (g *Group) reportAll(ctx context.Context, dispensers []*Dispenser, progress
 	for batch := range slices.Chunk(dispensers, fullBatch) {
 		requests := make([]*Request, len(batch))
 		for i, d := range batch {
-			requests[i] = d.request(flight.Now())
+			requests[i] = d.request(flight.Now(), false)
 		}
 		err := g.report(ctx, requests)
 		for _, r := range requests {

@@ -64,7 +64,7 @@ func (g *Group) enqueue(r *renewal) {
 func (g *Group) work() {
 	for !g.endWorkerIfIdle() {
 		g.turns <- struct{}{}
-		g.renew(g.dequeue())
+		g.renew(g.dequeue(), mostUrgent)
 		<-g.turns
 	}
 }
@@ -105,7 +105,7 @@ func (g *Group) renewInBackground(ctx context.Context, batch []*Dispenser, began
 		return
 	}
 	defer func() { <-g.turns }()
-	g.renew(g.dequeue()) // their worker may be in line behind all of the beat's batches
+	g.renew(g.dequeue(), mostUrgent) // their worker may be in line behind all of the beat's batches
 	if g.hasFailedSince(began) {
 		return
 	}
@@ -113,18 +113,22 @@ func (g *Group) renewInBackground(ctx context.Context, batch []*Dispenser, began
 		d.mu.Lock()
 		defer d.mu.Unlock()
 		return d.isClosed || !d.claim()
-	}))
+	}), mostRefills)
 }
 
 // renew makes one call for Dispensers that are claimed, and more for those that may do better at once.
-func (g *Group) renew(batch []*Dispenser) {
+// It starts no more than so many refills, beside those that callers are waiting for.
+func (g *Group) renew(batch []*Dispenser, refills int) {
 	if len(batch) == 0 {
 		return
 	}
 	start := flight.Now()
 	requests := make([]*Request, len(batch))
 	for i, d := range batch {
-		requests[i] = d.request(start)
+		requests[i] = d.request(start, refills > 0)
+		if requests[i].N > 0 {
+			refills--
+		}
 	}
 	g.begin(start)
 	for step, left := 0, requests; step < maxSteps && len(left) > 0; step++ {
@@ -137,6 +141,10 @@ func (g *Group) renew(batch []*Dispenser) {
 	g.end(slices.ContainsFunc(requests, func(r *Request) bool { return isAnswer(r.Err) }))
 	for _, r := range requests {
 		r.dispenser.finish(r)
+		// It may have learned that it must drop or replace its blocks.
+		if r.Err == nil && r.N == 0 && refills > 0 {
+			refills -= r.dispenser.refillIfShort()
+		}
 	}
 }
 

@@ -27,6 +27,8 @@ const (
 	// fullBatch keeps a batch to about half a millisecond of Redis's time, for which a caller's own call may
 	// have to wait. A Dispenser that reserves weighs refillWeight, and any other 1.
 	fullBatch, refillWeight = 256, 16
+	// mostRefills holds too when a batch learns only on its way that its Dispensers need new blocks, as at midnight.
+	mostRefills = fullBatch / refillWeight
 	// spacing is how long a batch has Redis to itself, if it is not answered sooner.
 	spacing = 2 * time.Millisecond
 )

@@ -38,13 +38,13 @@ func (d *Dispenser) claim() bool {
 }
 
 // request returns what d needs now, and hands over its use.
-func (d *Dispenser) request(now time.Duration) *Request {
+func (d *Dispenser) request(now time.Duration, mayRefill bool) *Request {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.measure(now)
 	r := &Request{Name: d.name, Holder: &d.holder, Used: d.used, dispenser: d}
 	d.used = nil
-	if !d.isClosed {
+	if !d.isClosed && (mayRefill || d.wanted > 0) {
 		r.N, r.IsSpare = d.toReserve()
 		r.Waiting = min(d.wanted, r.N)
 	}
@@ -76,11 +76,17 @@ func (d *Dispenser) finish(r *Request) {
 	d.renewal.err = errors.Join(r.Err, r.Short)
 	close(d.renewal.done)
 	d.renewal = nil
+}
 
-	// It asked for nothing, and has learned that it must drop or replace its blocks.
-	if r.Err == nil && r.N == 0 && !d.isClosed && d.isShort() {
-		d.renew()
+// refillIfShort returns how many refills it has started.
+func (d *Dispenser) refillIfShort() int {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.isClosed || !d.isShort() {
+		return 0
 	}
+	d.renew()
+	return 1
 }
 
 // placeWaiters serves those who have waited, before a caller who has just come can take their numbers.
