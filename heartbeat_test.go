@@ -261,3 +261,24 @@ func TestRefillsAfterAFailoverKeepToTheBudget(t *testing.T) {
 		assert.EqualValues(t, names, refillsAfterABeat())
 	})
 }
+
+func TestDeniedNameInAnUnansweredReportStopsNoOther(t *testing.T) {
+	onFakeTime(t, time.Millisecond, func(t *testing.T, s *simulated) {
+		g := s.open(t)
+		c := paced(100, idsOf(g.Buffer("order")))
+		c.run(t, time.Second, nil)
+		time.Sleep(2 * time.Second)
+		s.kill()
+		_, err := g.Buffer("secret").Next(within(t, 100*time.Millisecond))
+		require.ErrorIs(t, err, redisid.ErrUnavailable)
+
+		refuse := naming("secret", errors.New("NOPERM no permissions to access a key"))
+		s.refuse.Store(&refuse)
+		c.run(t, 5*time.Second, s.isFresh(t))
+		time.Sleep(15 * time.Second)
+		assert.Equal(t, c.taken, total(t, g, "order"))
+		before := s.commands.Load()
+		time.Sleep(time.Minute)
+		assert.Equal(t, before, s.commands.Load())
+	})
+}

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"sync/atomic"
 	"time"
+
+	"github.com/redisid/redisid/internal/flight"
 )
 
 // Source reserves and confirms blocks for the Dispensers of one Group.
@@ -42,6 +44,15 @@ type Request struct {
 	Short       error  // why it is empty, if more was wanted
 
 	dispenser *Dispenser
+}
+
+// GiveBack returns use that the Source took of a Request which has ended, and could not deliver.
+func (r *Request) GiveBack(use Use) {
+	d := r.dispenser
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.used = d.used.Add(use.Day, use.N)
+	d.wake(flight.Now())
 }
 
 // Lease is the blocks that are confirmed together, of one Dispenser or of many.

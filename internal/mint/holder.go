@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"slices"
 
 	"github.com/redisid/redisid/internal/block"
 	"github.com/redisid/redisid/internal/errs"
@@ -18,8 +19,9 @@ type holder struct {
 	lane    *lane
 	receipt store.Receipt
 	// report has been sent, and not answered. Every try must carry the same, which then counts once.
-	report []store.Use
-	isSent bool
+	report    []store.Use
+	reporters []*block.Request // whose each of those was
+	isSent    bool
 
 	lease *block.Lease // nil while there is none
 	term  string       // of the lease
@@ -103,7 +105,8 @@ func (h *holder) hold(ctx context.Context, requests []*block.Request) error {
 
 	asked := flight.Now()
 	header, err := s.Hold(ctx, cmd, &m, &h.receipt)
-	if isFirstTry && store.MayBlameOneName(err) {
+	// A lasting refusal has met the earlier tries too, and would meet every later call.
+	if store.MayBlameOneName(err) && (isFirstTry || errs.Lasting(err)) {
 		h.giveReportBack(requests)
 	}
 	err = h.afterReport(err)
@@ -127,6 +130,7 @@ func (h *holder) takeReport(requests []*block.Request, date store.Date) {
 	for _, r := range requests {
 		for _, use := range r.Used.Add(int64(date), r.Waiting) {
 			h.report = append(h.report, store.Use{Name: r.Name, Date: store.Date(use.Day), N: use.N})
+			h.reporters = append(h.reporters, r)
 		}
 		r.Used = block.Usage(nil).Add(int64(date), -r.Waiting)
 	}
@@ -134,21 +138,20 @@ func (h *holder) takeReport(requests []*block.Request, date store.Date) {
 
 // giveReportBack undoes takeReport, for a call that Redis has not run.
 func (h *holder) giveReportBack(requests []*block.Request) {
-	byName := map[string]*block.Request{}
-	for _, r := range requests {
-		byName[r.Name] = r
+	for i, use := range h.report {
+		if r := h.reporters[i]; slices.Contains(requests, r) {
+			r.Used = r.Used.Add(int64(use.Date), use.N)
+		} else {
+			r.GiveBack(block.Use{Day: int64(use.Date), N: use.N})
+		}
 	}
-	for _, use := range h.report {
-		r := byName[use.Name]
-		r.Used = r.Used.Add(int64(use.Date), use.N)
-	}
-	h.report, h.isSent = nil, false
+	h.report, h.reporters, h.isSent = nil, nil, false
 }
 
 // afterReport takes the outcome of a call that carried the report.
 func (h *holder) afterReport(err error) error {
 	if err == nil {
-		h.report, h.isSent = nil, false
+		h.report, h.reporters, h.isSent = nil, nil, false
 	}
 	if errors.Is(err, store.ErrReceiptLost) {
 		h.lapse()
