@@ -187,7 +187,7 @@ func TestLostRepliesChangeNoBuffersCount(t *testing.T) {
 	})
 }
 
-func TestCallerWaitsForOneBackgroundCallAtMost(t *testing.T) {
+func TestCallerGoesAheadOfBackgroundCalls(t *testing.T) {
 	const roundTrip = 50 * time.Millisecond
 	onFakeTime(t, roundTrip, func(t *testing.T, s *simulated) {
 		g := s.open(t)
@@ -197,7 +197,7 @@ func TestCallerWaitsForOneBackgroundCallAtMost(t *testing.T) {
 			start := time.Now()
 			_, err := g.Buffer("new" + strconv.Itoa(i)).Next(ctx)
 			require.NoError(t, err)
-			require.LessOrEqual(t, time.Since(start), 2*roundTrip)
+			require.LessOrEqual(t, time.Since(start), 3*roundTrip, "the call in the air, one batch, and its own")
 		}
 	})
 }
