@@ -153,6 +153,9 @@ func (h *handle) wait(ctx context.Context, ticket block.Ticket) (n int64, err er
 		n, err = h.blocks.Redeem(ctx, &ticket)
 		return err
 	})
+	if err != nil { // Close may have turned the call away before its first attempt
+		h.blocks.Forfeit(&ticket)
+	}
 	return n, err
 }
 

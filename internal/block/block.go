@@ -112,6 +112,10 @@ func (d *Dispenser) Look(t Ticket) (int64, Ticket) {
 
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	isCountedByClose := d.isClosed && t.place <= t.block.size
+	if isCountedByClose && d.mayServe(t.block.lease, now) {
+		return t.block.number(t.place), Ticket{}
+	}
 	if d.place(&t) && d.mayServeAtOnce(now) {
 		return d.serve(t), Ticket{}
 	}
@@ -154,7 +158,13 @@ func (d *Dispenser) place(t *Ticket) bool {
 	return true
 }
 
-// forfeit gives up a place that will not be handed out.
+// Forfeit gives up a ticket that will not be redeemed.
+func (d *Dispenser) Forfeit(t *Ticket) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.forfeit(t)
+}
+
 func (d *Dispenser) forfeit(t *Ticket) {
 	if b := t.block; b != nil && t.place <= b.size {
 		d.addUse(b.lease, -1)

@@ -160,3 +160,22 @@ func TestCallersLookAtTheClock(t *testing.T) {
 		assert.LessOrEqual(t, stale, 12)
 	})
 }
+
+func TestCloseCountsExactlyWhatCallersUnderWayGet(t *testing.T) {
+	withSupply(t, following, func(t *testing.T, s *supply) {
+		s.next(t)
+		time.Sleep(time.Minute)
+		_, turnedAway := s.Take()
+		_, turnedAway = s.Look(turnedAway)
+		require.False(t, turnedAway.Empty())
+		s.Forfeit(&turnedAway)
+
+		s.next(t)
+		_, late := s.Take()
+		require.False(t, late.Empty())
+		require.NoError(t, Close([]*Dispenser{&s.Dispenser}))
+		_, late = s.Look(late)
+		assert.True(t, late.Empty(), "it has been counted")
+		assert.EqualValues(t, 3, s.used.Load())
+	})
+}
