@@ -69,11 +69,18 @@ type handleKey struct {
 	policy   block.Policy
 }
 
+func (k handleKey) usualPolicy() *block.Policy {
+	if k.sequence {
+		return &sequencePolicy
+	}
+	return &bufferPolicy
+}
+
 // handles finds a Generator's handles.
 type handles struct {
-	all sync.Map // handleKey → *handle
-	// Those without options again, by name alone, which is quicker to hash.
-	buffers, sequences sync.Map
+	// Those with the usual policy go by name alone, which is smaller and quicker to hash.
+	buffers, sequences sync.Map // name → *handle
+	others             sync.Map // handleKey → *handle
 
 	mu         sync.Mutex
 	heartbeats map[time.Duration]*block.Heartbeat // by period, of which only a short WithMaxAge needs another
@@ -87,20 +94,24 @@ type groupKey struct {
 	hash     string // the state hash or, where one call cannot read several, the sequence's
 }
 
-// handle returns the one handle with this key, once the options have changed it.
-func (g *Generator) handle(plain *sync.Map, key handleKey, opts []BlockOption) *handle {
-	h := &handle{g: g, invalid: cmp.Or(checkName(key.name), apply(&key, opts))}
-	if h.invalid != nil {
-		h.blocks.Init("", block.Policy{}, nil)
+// handle returns the one handle with this key, once the options have changed it. Those that
+// keep the usual policy are in byName.
+func (g *Generator) handle(byName *sync.Map, key handleKey, opts []BlockOption) *handle {
+	usual := key.usualPolicy()
+	if err := cmp.Or(checkName(key.name), apply(&key, opts)); err != nil {
+		h := &handle{g: g, invalid: err}
+		h.blocks.Init("", usual, nil)
 		return h
 	}
-	shared, ok := g.handles.all.Load(key)
-	if !ok {
-		h.blocks.Init(key.name, key.policy, g.group(key))
-		shared, _ = g.handles.all.LoadOrStore(key, h)
+	index, entry, policy := byName, any(key.name), usual
+	if key.policy != *usual {
+		index, entry, policy = &g.handles.others, key, &key.policy
 	}
-	if len(opts) == 0 {
-		plain.Store(key.name, shared)
+	shared, ok := index.Load(entry)
+	if !ok {
+		h := &handle{g: g}
+		h.blocks.Init(key.name, policy, g.group(key))
+		shared, _ = index.LoadOrStore(entry, h)
 	}
 	return shared.(*handle)
 }
@@ -132,10 +143,21 @@ func (g *Generator) group(of handleKey) *block.Group {
 	return hs.groups[key]
 }
 
-func (hs *handles) dispensers() (all []*block.Dispenser) {
-	for _, h := range hs.all.Range {
-		all = append(all, &h.(*handle).blocks)
+// each visits every handle.
+func (hs *handles) each(visit func(name string, isSequence bool, h *handle)) {
+	for name, h := range hs.buffers.Range {
+		visit(name.(string), false, h.(*handle))
 	}
+	for name, h := range hs.sequences.Range {
+		visit(name.(string), true, h.(*handle))
+	}
+	for key, h := range hs.others.Range {
+		visit(key.(handleKey).name, key.(handleKey).sequence, h.(*handle))
+	}
+}
+
+func (hs *handles) dispensers() (all []*block.Dispenser) {
+	hs.each(func(_ string, _ bool, h *handle) { all = append(all, &h.blocks) })
 	return all
 }
 

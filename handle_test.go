@@ -115,6 +115,7 @@ func TestHandlesAreSharedAndClosed(t *testing.T) {
 	require.NoError(t, g.CreateSequence(ctx, "a", 0))
 	assert.Same(t, g.Buffer("a"), g.Buffer("a"))
 	assert.Same(t, g.Sequence("a", redisid.WithBlockSize(5)), g.Sequence("a", redisid.WithBlockSize(5)))
+	assert.Same(t, g.Buffer("a"), g.Buffer("a", redisid.WithStock(time.Minute)))
 	assert.NotSame(t, g.Sequence("a"), g.Sequence("a", redisid.WithBlockSize(5)))
 
 	for _, bad := range []*redisid.Sequence{

@@ -48,11 +48,11 @@ type Stock struct {
 // Stats returns a snapshot. It takes time in proportion to the number of Buffers and Sequences.
 func (g *Generator) Stats() Stats {
 	var stocks []Stock
-	for key, h := range g.handles.all.Range {
-		stock := Stock{Name: key.(handleKey).name, Sequence: key.(handleKey).sequence}
-		stock.Left, stock.PerSecond = h.(*handle).blocks.Level()
+	g.handles.each(func(name string, isSequence bool, h *handle) {
+		stock := Stock{Name: name, Sequence: isSequence}
+		stock.Left, stock.PerSecond = h.blocks.Level()
 		stocks = append(stocks, stock)
-	}
+	})
 	slices.SortFunc(stocks, func(a, b Stock) int { return cmp.Compare(a.Name, b.Name) })
 	r := g.report
 	return Stats{

@@ -24,7 +24,7 @@ type Dispenser struct {
 	excusedUntil atomic.Int64          // a flight.Now, until which the Lease need not be fresh
 
 	// Fixed by Init.
-	Policy
+	*Policy
 	name  string
 	group *Group
 
@@ -43,16 +43,17 @@ type Dispenser struct {
 	holder any // only the Source uses it, during a renewal
 }
 
+// block fills two cache lines exactly, so it is allocated at the start of one.
 type block struct {
-	taken atomic.Int64 // runs on past size
-	_     [56]byte     // keeps it, which is written all the time, from what is only read
+	taken   atomic.Int64 // runs on past size
+	counted int64        // of those; guarded by Dispenser.mu
+	_       [48]byte     // keeps what is written all the time from what is only read
 
 	limit       atomic.Int64 // may be taken without a look at the clock
 	mark        atomic.Int64 // may be taken without the lock
 	after, size int64
 	lease       *Lease
 	pace        pace
-	counted     int64 // of those taken; guarded by Dispenser.mu
 }
 
 func (b *block) number(place int64) int64 { return b.lease.stamp.Load() + b.after + place }
@@ -74,7 +75,7 @@ func (p *pace) stride(now time.Duration, place int64) int64 {
 var noLease = new(Lease)
 
 // Init readies d, which holds nothing until it is asked. Without a Group it must not be asked to wait.
-func (d *Dispenser) Init(name string, policy Policy, group *Group) {
+func (d *Dispenser) Init(name string, policy *Policy, group *Group) {
 	d.name, d.Policy, d.group = name, policy, group
 	d.current.Store(&block{lease: noLease})
 }

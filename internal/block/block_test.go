@@ -71,7 +71,7 @@ func withSupply(t *testing.T, policy Policy, test func(*testing.T, *supply)) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		s, scope := &supply{lease: new(Lease)}, flight.NewScope(time.Second)
-		s.Init("order", policy, NewHeartbeat(scope, report.New(nil, nil), beat).NewGroup(s, 1))
+		s.Init("order", &policy, NewHeartbeat(scope, report.New(nil, nil), beat).NewGroup(s, 1))
 		defer scope.Close()
 		defer func() { assert.NoError(t, Close([]*Dispenser{&s.Dispenser})) }()
 		test(t, s)

@@ -146,6 +146,9 @@ func (d *Dispenser) visit(now time.Duration) (_ need, isActive bool) {
 	owes := len(d.used) > 0 || d.group.owes()
 	d.isActive = !d.isClosed && (!isIdle || owes)
 	d.setLow(d.low)
+	if !d.isActive {
+		d.shrink()
+	}
 
 	n := need{dispenser: d, priority: d.demand.perSecond, isIdle: isIdle}
 	switch lease := d.lease(); {
@@ -161,6 +164,12 @@ func (d *Dispenser) visit(now time.Duration) (_ need, isActive bool) {
 		d.lease().visited = now
 	}
 	return n, d.isActive
+}
+
+// shrink frees the room that d needed while in use. Its stock stays.
+func (d *Dispenser) shrink() {
+	d.queue = append([]*block(nil), d.queue...)
+	d.used = append(Usage(nil), d.used...)
 }
 
 // batch is Dispensers of one Group that share a call.
