@@ -92,9 +92,14 @@ func (d *Dispenser) refillIfShort() int {
 // placeWaiters serves those who have waited, before a caller who has just come can take their numbers.
 func (d *Dispenser) placeWaiters() {
 	for _, w := range d.renewal.waiters {
-		if w.ticket != nil {
-			d.place(w.ticket)
+		if w.ticket == nil {
+			continue
 		}
+		isPlaced := d.place(w.ticket)
+		if !isPlaced {
+			return
+		}
+		d.want(w, 0)
 	}
 }
 

@@ -15,7 +15,13 @@ const retryAfter = 50 * time.Millisecond
 // waiter is a caller in await.
 type waiter struct {
 	n      int64   // how many numbers it wants
+	wanted int64   // its part of Dispenser.wanted
 	ticket *Ticket // for a renewal to fill; nil if it wants several, or has left
+}
+
+func (d *Dispenser) want(w *waiter, n int64) {
+	d.wanted += n - w.wanted
+	w.wanted = n
 }
 
 // Redeem returns the ticket's number or a later one, once a renewal allows. After an
@@ -103,8 +109,8 @@ func (d *Dispenser) await(ctx context.Context, w *waiter, inStock func() bool) e
 
 // awaitStock is awaitRenewal for a caller who needs more numbers.
 func (d *Dispenser) awaitStock(ctx context.Context, w *waiter) error {
-	d.wanted += w.n
-	defer func() { d.wanted -= w.n }()
+	d.want(w, w.n)
+	defer d.want(w, 0)
 	r := d.renew()
 	r.waiters = append(r.waiters, w)
 	return d.awaitRenewal(ctx, nil)
