@@ -282,3 +282,17 @@ func TestDeniedNameInAnUnansweredReportStopsNoOther(t *testing.T) {
 		assert.Equal(t, before, s.commands.Load())
 	})
 }
+
+func TestCloseWaitsForNoRefillThatHasNotLeft(t *testing.T) {
+	onFakeTime(t, time.Millisecond, func(t *testing.T, s *simulated) {
+		g := s.open(t)
+		take := func(i int) (redisid.ID, error) { return g.Buffer(strconv.Itoa(i)).Next(ctx) }
+		gather(t, 200, 1, take)
+		s.roundTrip.Store(int64(900 * time.Millisecond))
+		gather(t, 200, 15, take) // they run low
+		require.NoError(t, g.Close())
+
+		s.revive()
+		assert.EqualValues(t, 16, total(t, s.open(t), "199"))
+	})
+}

@@ -55,12 +55,16 @@ func counted(dispensers []*Dispenser) map[*Group][]*Dispenser {
 }
 
 func (g *Group) reportAll(ctx context.Context, dispensers []*Dispenser, progress func()) error {
+	began := flight.Now()
 	select {
 	case g.turns <- struct{}{}:
 	case <-ctx.Done():
 		return flight.ErrTimeout
 	}
 	defer func() { <-g.turns }()
+	if g.hasAnsweredSince(began) {
+		progress()
+	}
 
 	for batch := range slices.Chunk(dispensers, fullBatch) {
 		requests := make([]*Request, len(batch))

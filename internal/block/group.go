@@ -112,13 +112,14 @@ func (g *Group) renewInBackground(ctx context.Context, batch []*Dispenser, began
 	g.renew(slices.DeleteFunc(batch, func(d *Dispenser) bool {
 		d.mu.Lock()
 		defer d.mu.Unlock()
-		return d.isClosed || !d.claim()
+		return !d.claim()
 	}), mostRefills)
 }
 
 // renew makes one call for Dispensers that are claimed, and more for those that may do better at once.
 // It starts no more than so many refills, beside those that callers are waiting for.
 func (g *Group) renew(batch []*Dispenser, refills int) {
+	batch = slices.DeleteFunc(batch, (*Dispenser).abandonIfClosed)
 	if len(batch) == 0 {
 		return
 	}

@@ -72,8 +72,21 @@ func (d *Dispenser) finish(r *Request) {
 	if isFailure(r.Err) && !d.isClosed {
 		d.warn(r.Err)
 	}
+	d.endRenewal(errors.Join(r.Err, r.Short))
+}
 
-	d.renewal.err = errors.Join(r.Err, r.Short)
+// abandonIfClosed ends a renewal that would only keep Close from its turn, and reports whether it did.
+func (d *Dispenser) abandonIfClosed() bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.isClosed {
+		d.endRenewal(errs.Closed)
+	}
+	return d.isClosed
+}
+
+func (d *Dispenser) endRenewal(err error) {
+	d.renewal.err = err
 	close(d.renewal.done)
 	d.renewal = nil
 }

@@ -77,3 +77,9 @@ func (g *Group) hasFailedSince(t time.Duration) bool {
 	defer g.mu.Unlock()
 	return g.silence.failed > t && g.silence.awayFrom != 0
 }
+
+func (g *Group) hasAnsweredSince(t time.Duration) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.silence.answered > t
+}
