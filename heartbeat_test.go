@@ -3,7 +3,9 @@ package redisid_test
 import (
 	"context"
 	"errors"
+	"slices"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -182,5 +184,115 @@ func TestLostRepliesChangeNoBuffersCount(t *testing.T) {
 		})
 		require.NoError(t, g.Close())
 		assert.EqualValues(t, 2000, total(t, s.open(t), "order"))
+	})
+}
+
+func TestCallerGoesAheadOfBackgroundCalls(t *testing.T) {
+	const roundTrip = 50 * time.Millisecond
+	onFakeTime(t, roundTrip, func(t *testing.T, s *simulated) {
+		g := s.open(t)
+		gather(t, 500, 15, func(i int) (redisid.ID, error) { return g.Buffer(strconv.Itoa(i)).Next(ctx) })
+		for i := range 20 { // while the beats refill those
+			time.Sleep(30 * time.Millisecond)
+			start := time.Now()
+			_, err := g.Buffer("new" + strconv.Itoa(i)).Next(ctx)
+			require.NoError(t, err)
+			require.LessOrEqual(t, time.Since(start), 3*roundTrip, "the call in the air, one batch, and its own")
+		}
+	})
+}
+
+func TestLastReportsLeaveRoomForBusyHandles(t *testing.T) {
+	onFakeTime(t, 100*time.Microsecond, func(t *testing.T, s *simulated) {
+		s.isCluster = true
+		g := s.open(t)
+		for range 2 { // the second ID is not reported
+			gather(t, 450, 1, func(i int) (redisid.ID, error) { return g.Buffer("cut off" + strconv.Itoa(i)).Next(ctx) })
+		}
+		refuse := naming("cut off", errors.New("connection refused"))
+		s.refuse.Store(&refuse)
+		busy := paced(100, idsOf(g.Buffer("busy")))
+		busy.run(t, time.Second, nil)
+		assert.Zero(t, busy.run(t, 13*time.Second, s.isFresh(t)))
+		s.revive()
+	})
+}
+
+// naming fails the commands that hold some text.
+func naming(text string, err error) func([]string) error {
+	return func(args []string) error {
+		if slices.ContainsFunc(args, func(arg string) bool { return strings.Contains(arg, text) }) {
+			return err
+		}
+		return nil
+	}
+}
+
+func TestWaitingCallerIsNotOvertaken(t *testing.T) {
+	onFakeTime(t, time.Millisecond, func(t *testing.T, s *simulated) {
+		buffer := s.open(t).Buffer("order", redisid.WithBlockSize(1))
+		_, err := buffer.Next(ctx)
+		require.NoError(t, err)
+		requireDistinct(t, gather(t, 8, 300, func(int) (redisid.ID, error) {
+			ctx, cancel := context.WithTimeout(ctx, 5*time.Millisecond)
+			defer cancel()
+			return buffer.Next(ctx)
+		}))
+	})
+}
+
+func TestRefillsAfterAFailoverKeepToTheBudget(t *testing.T) {
+	onFakeTime(t, 100*time.Microsecond, func(t *testing.T, s *simulated) {
+		g, names := s.open(t), 1000
+		take := func(i int) (redisid.ID, error) {
+			return g.Buffer(strconv.Itoa(i), redisid.WithBlockSize(20)).Next(ctx)
+		}
+		gather(t, names, 1, take)
+		time.Sleep(3 * time.Second)
+		gather(t, names, 1, take)
+		s.Restart(s.Snapshot())
+
+		before := g.Stats().IDs
+		refillsAfterABeat := func() int64 {
+			time.Sleep(700 * time.Millisecond)
+			return (g.Stats().IDs - before) / 20
+		}
+		assert.EqualValues(t, 4*16, refillsAfterABeat(), "four batches that set out to report")
+		assert.EqualValues(t, names, refillsAfterABeat())
+	})
+}
+
+func TestDeniedNameInAnUnansweredReportStopsNoOther(t *testing.T) {
+	onFakeTime(t, time.Millisecond, func(t *testing.T, s *simulated) {
+		g := s.open(t)
+		c := paced(100, idsOf(g.Buffer("order")))
+		c.run(t, time.Second, nil)
+		time.Sleep(2 * time.Second)
+		s.kill()
+		_, err := g.Buffer("secret").Next(within(t, 100*time.Millisecond))
+		require.ErrorIs(t, err, redisid.ErrUnavailable)
+
+		refuse := naming("secret", errors.New("NOPERM no permissions to access a key"))
+		s.refuse.Store(&refuse)
+		c.run(t, 5*time.Second, s.isFresh(t))
+		time.Sleep(15 * time.Second)
+		assert.Equal(t, c.taken, total(t, g, "order"))
+		before := s.commands.Load()
+		time.Sleep(time.Minute)
+		assert.Equal(t, before, s.commands.Load())
+	})
+}
+
+func TestCloseWaitsForNoRefillThatHasNotLeft(t *testing.T) {
+	onFakeTime(t, time.Millisecond, func(t *testing.T, s *simulated) {
+		g := s.open(t)
+		take := func(i int) (redisid.ID, error) { return g.Buffer(strconv.Itoa(i)).Next(ctx) }
+		gather(t, 200, 1, take)
+		s.roundTrip.Store(int64(900 * time.Millisecond))
+		gather(t, 200, 15, take) // they run low
+		require.NoError(t, g.Close())
+
+		s.revive()
+		assert.EqualValues(t, 16, total(t, s.open(t), "199"))
 	})
 }

@@ -26,7 +26,8 @@ type Group struct {
 	turns     chan struct{} // holds one item for each call under way
 
 	mu       sync.Mutex
-	urgent   []*Dispenser
+	urgent   []*renewal // that cannot wait for a beat
+	awaited  []*renewal // those of them that a caller is waiting for, which go first
 	workers  int
 	hasDebts bool // the counter has something to deliver
 	silence  silence
@@ -38,11 +39,22 @@ func (h *Heartbeat) NewGroup(source Source, atOnce int) *Group {
 	return &Group{heartbeat: h, source: source, counter: counter, turns: make(chan struct{}, atOnce)}
 }
 
-// enqueue has a Dispenser that is claimed go in the next call.
-func (g *Group) enqueue(d *Dispenser) {
+// hurry moves a renewal ahead of those that no caller is waiting for, unless it has left.
+func (g *Group) hurry(r *renewal) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.urgent = append(g.urgent, d)
+	if r.isQueued && !r.isAwaited {
+		r.isAwaited = true
+		g.awaited = append(g.awaited, r)
+	}
+}
+
+// enqueue has a renewal leave without waiting for a beat.
+func (g *Group) enqueue(r *renewal) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	r.isQueued = true
+	g.urgent = append(g.urgent, r)
 	if g.workers < cap(g.turns) {
 		g.workers++
 		g.heartbeat.scope.Go(g.work)
@@ -50,27 +62,36 @@ func (g *Group) enqueue(d *Dispenser) {
 }
 
 func (g *Group) work() {
-	for {
+	for !g.endWorkerIfIdle() {
 		g.turns <- struct{}{}
-		batch := g.dequeue()
-		g.renew(batch)
+		g.renew(g.dequeue(), mostUrgent)
 		<-g.turns
-		if len(batch) == 0 {
-			return
-		}
 	}
 }
 
-// dequeue ends the worker if nothing is left.
-func (g *Group) dequeue() []*Dispenser {
+func (g *Group) endWorkerIfIdle() (hasEnded bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	n := min(len(g.urgent), mostUrgent)
-	batch := g.urgent[:n]
-	g.urgent = g.urgent[n:]
-	if n == 0 {
-		g.urgent = nil
-		g.workers--
+	if len(g.urgent) > 0 {
+		return false
+	}
+	g.urgent, g.awaited = nil, nil
+	g.workers--
+	return true
+}
+
+func (g *Group) dequeue() (batch []*Dispenser) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, queue := range [...]*[]*renewal{&g.awaited, &g.urgent} {
+		for len(*queue) > 0 && len(batch) < mostUrgent {
+			r := (*queue)[0]
+			*queue = (*queue)[1:]
+			if r.isQueued {
+				r.isQueued = false
+				batch = append(batch, r.dispenser)
+			}
+		}
 	}
 	return batch
 }
@@ -84,25 +105,31 @@ func (g *Group) renewInBackground(ctx context.Context, batch []*Dispenser, began
 		return
 	}
 	defer func() { <-g.turns }()
+	g.renew(g.dequeue(), mostUrgent) // their worker may be in line behind all of the beat's batches
 	if g.hasFailedSince(began) {
 		return
 	}
 	g.renew(slices.DeleteFunc(batch, func(d *Dispenser) bool {
 		d.mu.Lock()
 		defer d.mu.Unlock()
-		return d.isClosed || !d.claim()
-	}))
+		return !d.claim()
+	}), mostRefills)
 }
 
 // renew makes one call for Dispensers that are claimed, and more for those that may do better at once.
-func (g *Group) renew(batch []*Dispenser) {
+// It starts no more than so many refills, beside those that callers are waiting for.
+func (g *Group) renew(batch []*Dispenser, refills int) {
+	batch = slices.DeleteFunc(batch, (*Dispenser).abandonIfClosed)
 	if len(batch) == 0 {
 		return
 	}
 	start := flight.Now()
 	requests := make([]*Request, len(batch))
 	for i, d := range batch {
-		requests[i] = d.request(start)
+		requests[i] = d.request(start, refills > 0)
+		if requests[i].N > 0 {
+			refills--
+		}
 	}
 	g.begin(start)
 	for step, left := 0, requests; step < maxSteps && len(left) > 0; step++ {
@@ -115,6 +142,10 @@ func (g *Group) renew(batch []*Dispenser) {
 	g.end(slices.ContainsFunc(requests, func(r *Request) bool { return isAnswer(r.Err) }))
 	for _, r := range requests {
 		r.dispenser.finish(r)
+		// It may have learned that it must drop or replace its blocks.
+		if r.Err == nil && r.N == 0 && refills > 0 {
+			refills -= r.dispenser.refillIfShort()
+		}
 	}
 }
 

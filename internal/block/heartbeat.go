@@ -22,9 +22,13 @@ const (
 
 	// budget is the most batches that a beat sends. The least used Dispensers go without.
 	budget = 400
+	// mostLastReports is how many idle Dispensers go ahead of those in use, which need the rest of the budget.
+	mostLastReports = budget / 4
 	// fullBatch keeps a batch to about half a millisecond of Redis's time, for which a caller's own call may
 	// have to wait. A Dispenser that reserves weighs refillWeight, and any other 1.
 	fullBatch, refillWeight = 256, 16
+	// mostRefills holds too when a batch learns only on its way that its Dispensers need new blocks, as at midnight.
+	mostRefills = fullBatch / refillWeight
 	// spacing is how long a batch has Redis to itself, if it is not answered sooner.
 	spacing = 2 * time.Millisecond
 )
@@ -101,6 +105,7 @@ type need struct {
 	dispenser *Dispenser
 	weight    int
 	priority  float64
+	isIdle    bool // it only has its last report to make
 }
 
 // visit lets idle Dispensers rest, and returns the others' needs. If none is left, the Heartbeat stops.
@@ -141,12 +146,15 @@ func (d *Dispenser) visit(now time.Duration) (_ need, isActive bool) {
 	owes := len(d.used) > 0 || d.group.owes()
 	d.isActive = !d.isClosed && (!isIdle || owes)
 	d.setLow(d.low)
+	if !d.isActive {
+		d.shrink()
+	}
 
-	n := need{dispenser: d, priority: d.demand.perSecond}
+	n := need{dispenser: d, priority: d.demand.perSecond, isIdle: isIdle}
 	switch lease := d.lease(); {
 	case !d.isActive:
 	case isIdle:
-		n.weight, n.priority = 1, math.Inf(1) // its last report
+		n.weight = 1
 	case d.isShort():
 		n.weight = refillWeight
 	case owes || (d.stock() > 0 && lease.visited != now): // one call confirms a Lease for all who share it
@@ -158,15 +166,33 @@ func (d *Dispenser) visit(now time.Duration) (_ need, isActive bool) {
 	return n, d.isActive
 }
 
+// shrink frees the room that d needed while in use. Its stock stays.
+func (d *Dispenser) shrink() {
+	d.queue = append([]*block(nil), d.queue...)
+	d.used = append(Usage(nil), d.used...)
+}
+
 // batch is Dispensers of one Group that share a call.
 type batch struct {
 	dispensers []*Dispenser
 	weight     int
 }
 
-// batches returns those that the budget allows, with the busiest Dispensers first.
-func batches(due []need) (all []*batch) {
+// rank puts the busiest Dispensers first, but for some idle ones, whose use would otherwise never be counted.
+func rank(due []need) {
+	ahead := 0
+	for i := range due {
+		if due[i].isIdle && ahead < mostLastReports {
+			due[i].priority = math.Inf(1)
+			ahead++
+		}
+	}
 	slices.SortFunc(due, func(a, b need) int { return cmp.Compare(b.priority, a.priority) })
+}
+
+// batches returns those that the budget allows.
+func batches(due []need) (all []*batch) {
+	rank(due)
 	filling := map[*Group]*batch{}
 	for _, n := range due {
 		b := filling[n.dispenser.group]
