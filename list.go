@@ -74,7 +74,7 @@ func (g *Generator) DescribeSequence(ctx context.Context, name string) (Sequence
 	}
 	s, err := g.deployment.Show(ctx, name)
 	if err != nil {
-		return SequenceInfo{}, err
+		return SequenceInfo{}, g.deployment.ExplainMissing(ctx, name, err)
 	}
 	return describe(s), nil
 }

@@ -16,10 +16,18 @@ func (s *session) examineData(deployment *admin.Deployment) (findings []finding)
 			findings = append(findings, finding{Check: check, Status: status, Found: some(what), Advice: advice})
 		}
 	}
+	if named := transport.NamedPrimaries(deployment.Transport); len(named) > 1 {
+		add("sentinels", failure, []string{"they name different primaries: " + strings.Join(named, " and ")},
+			"Unless a failover is under way, hosts could mint on both. List only Sentinels of one group, and mend any that is cut off.")
+	}
 	if plan, _ := deployment.ReadPlan(s.ctx); !plan.IsFree() { // List would meet the same error
 		add("move", warning, []string{"this Redis is " + string(plan.Role)}, "Once the hosts are on the new one, run `redisid move finish`.")
 	}
+	var expiring []string
 	l, err := deployment.List(s.ctx)
+	if err == nil {
+		expiring, err = deployment.Expiring(s.ctx, l)
+	}
 	if err != nil {
 		f := unknown(err)
 		if f.Check = "data"; transport.Code(err) != "NOPERM" {
@@ -51,6 +59,7 @@ func (s *session) examineData(deployment *admin.Deployment) (findings []finding)
 		}
 	}
 	add("data", failure, damaged, "")
+	add("expiry", failure, expiring, "Run PERSIST on each such key, and find what gave it a TTL.")
 	add("clock", warning, ahead, "IDs stay unique but carry a future time. Wait, or run `redisid repair reset`.")
 	add("epoch", warning, otherEpoch, "Hosts with epoch "+s.Epoch.String()+" cannot mint it. Pass theirs as --epoch, or run `redisid repair epoch`.")
 	add("sequences", failure, stuck, "Raise the maximum with `redisid sequence alter`, or run `redisid sequence restore`.")

@@ -131,3 +131,29 @@ func TestCheckThroughAProxy(t *testing.T) {
 	succeed(t, "", "next order"+url)
 	assert.Contains(t, succeed(t, "", "check"+url), "names: 1")
 }
+
+func TestCheckFailsOnATTL(t *testing.T) {
+	t.Parallel()
+	s := redistest.StartAt(t, noon)
+	succeed(t, "", "sequence create ticket --url "+s.URL())
+	succeed(t, "", "next order --url "+s.URL())
+	for _, key := range []string{"icr:state", "icr:order:history", "ids_ticket", "ids:ticket:seq"} {
+		s.Do("EXPIRE", key, 3600)
+		problems, code := check(t, s.URL())
+		assert.Equal(t, `"`+key+`" has a TTL`, problems["expiry"].Found)
+		assert.Equal(t, exitCheck, code)
+		s.Do("PERSIST", key)
+	}
+}
+
+func TestCheckFailsWhereSentinelsDisagree(t *testing.T) {
+	t.Parallel()
+	one, other := redistest.StartSentinels(t, redistest.Security{}, 1), redistest.StartSentinels(t, redistest.Security{}, 1)
+	_, code := check(t, one.URL)
+	assert.Zero(t, code)
+	url := "redis+sentinel://" + one.Watchers[0].Addr + "?master_name=main&addr=" + other.Watchers[0].Addr
+	redistest.Await(t, "both Sentinels to answer", func() bool {
+		problems, code := check(t, url)
+		return code == exitCheck && strings.Contains(problems["sentinels"].Found, other.Primary.Addr)
+	})
+}

@@ -17,6 +17,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/redisid/redisid"
+	"github.com/redisid/redisid/internal/store"
 )
 
 const about = `Mint, read and count unique 64-bit IDs from Redis.
@@ -106,7 +107,14 @@ func run(args []string, in io.Reader, out, errOut io.Writer) int {
 	if answered {
 		return 0
 	}
-	s := &session{settings: cli.settings, ctx: context.Background(), args: args, in: in, out: bufio.NewWriterSize(out, 64<<10), errOut: errOut}
+	ctx := context.Background()
+	if isTerminal(errOut) {
+		m := startMeter(errOut)
+		defer m.stop()
+		ctx = store.WithProgress(ctx, &m.Progress)
+		out, errOut = metered{out, m, isTerminal(out)}, metered{errOut, m, true}
+	}
+	s := &session{settings: cli.settings, ctx: ctx, args: args, in: in, out: bufio.NewWriterSize(out, 64<<10), errOut: errOut}
 	if err != nil {
 		s.complain(fmt.Errorf("%w (see redisid --help)", err))
 		return exitBadInput

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/redisid/redisid/internal/admin"
@@ -24,40 +25,90 @@ func (moveCommand) Help() string {
 }
 
 type moveTo struct {
-	To          string `required:"" env:"REDISID_MOVE_TO" placeholder:"URL" help:"The new Redis."`
-	NoSequences bool   `help:"Leave the sequences alone, as when they belong to the hosts of another prefix."`
+	To          string   `required:"" env:"REDISID_MOVE_TO" placeholder:"URL" help:"The new Redis."`
+	Also        []string `placeholder:"PREFIX" sep:"none" help:"Another prefix to move. Can be repeated."`
+	Leave       []string `placeholder:"PREFIX" sep:"none" help:"A prefix whose hosts stay on the old Redis. Can be repeated."`
+	NoSequences bool     `help:"Leave the sequences alone, as when they belong to hosts that stay."`
 	dryRun
 }
 
-func (c moveTo) run(s *session, m move.Move, step func(*move.Move, context.Context) (move.Summary, error), says func(move.Summary) string) error {
-	return s.withDeployment(s.URL, func(from *admin.Deployment) error {
-		reached := false
-		err := s.withDeployment(c.To, func(to *admin.Deployment) error {
-			reached = true
-			m.From, m.To, m.DryRun, m.NoSequences = from, to, c.DryRun, c.NoSequences
-			sum, err := step(&m, s.ctx)
+type moveStep func(*move.Move, context.Context) (move.Summary, error)
+
+// run makes a step for each prefix. The sequences go with the first.
+func (c moveTo) run(s *session, m move.Move, step moveStep, says func(move.Summary) string) error {
+	prefixes := append([]string{s.Prefix}, c.Also...)
+	m.Named = slices.Concat(prefixes, c.Leave)
+	each := func(isDry bool) (all move.Summary, err error) {
+		for i, prefix := range prefixes {
+			m.DryRun, m.NoSequences = isDry, c.NoSequences || i > 0
+			sum, err := c.runOn(*s, prefix, m, step)
 			if err != nil {
-				return err
+				return all, err
 			}
-			t := s.grid("SEQUENCE", "ON THE OLD", "NEW GOES ON AFTER")
-			for _, r := range sum.Sequences {
-				t.row(map[string]string{"sequence": r.Name, "old": strconv.FormatInt(r.At, 10), "after": strconv.FormatInt(r.After, 10)}, r.Name, r.At, r.After)
-			}
-			t.end()
-			asJSON := map[string]any{"names": sum.Names, "sequences": len(sum.Sequences), "days": sum.Days, "ids": sum.IDs, "in_use": sum.InUse, "dry_run": c.DryRun}
-			return s.say(asJSON, "names: %d, sequences: %d\n%s", sum.Names, len(sum.Sequences), says(sum))
+			all.Add(sum)
+		}
+		return all, nil
+	}
+	if len(prefixes) > 1 && !c.DryRun { // so that a refusal for one leaves all unchanged
+		if _, err := each(true); err != nil {
+			return err
+		}
+	}
+	sum, err := each(c.DryRun)
+	if err != nil {
+		return err
+	}
+	return c.print(s, sum, says(sum))
+}
+
+func (c moveTo) runOn(s session, prefix string, m move.Move, step moveStep) (sum move.Summary, err error) {
+	s.Prefix = prefix
+	err = s.withDeployment(s.URL, func(from *admin.Deployment) error {
+		err := s.withDeployment(c.To, func(to *admin.Deployment) (err error) {
+			m.From, m.To = from, to
+			sum, err = step(&m, s.ctx)
+			return err
 		})
-		if err != nil && !reached {
+		if err != nil && m.To == nil {
 			return fmt.Errorf("the new Redis: %w", err)
 		}
 		return err
 	})
+	return sum, err
+}
+
+// mostRows keeps a table from hiding the lines around it.
+const mostRows = 20
+
+func (c moveTo) print(s *session, sum move.Summary, outcome string) error {
+	var warning string
+	if len(sum.InUse) > 0 && !s.JSON {
+		warning = fmt.Sprintf("WARNING: hosts have used the old Redis in the last minute, as for %q. Once it is retired they fail.", sum.InUse[0])
+		fmt.Fprintln(s.out, warning)
+		outcome += "\n" + warning
+	}
+	t := s.grid("SEQUENCE", "ON THE OLD", "NEW GOES ON AFTER")
+	for i, r := range sum.Sequences {
+		if i < mostRows || s.JSON {
+			t.row(map[string]string{"sequence": r.Name, "old": strconv.FormatInt(r.At, 10), "after": strconv.FormatInt(r.After, 10)}, r.Name, r.At, r.After)
+		}
+	}
+	t.end()
+	if more := len(sum.Sequences) - mostRows; more > 0 && !s.JSON {
+		fmt.Fprintf(s.out, "and %d more, which --json shows\n", more)
+	}
+	asJSON := map[string]any{
+		"names": sum.Names, "sequences": len(sum.Sequences), "days": sum.Days, "ids": sum.IDs,
+		"in_use": sum.InUse, "copy": sum.IsCopy, "dry_run": c.DryRun,
+	}
+	return s.say(asJSON, "names: %d, sequences: %d\n%s", sum.Names, len(sum.Sequences), outcome)
 }
 
 type startCommand struct {
 	moveTo
 	Share int64 `placeholder:"N" help:"How many more values of each sequence the old Redis may give; the new one goes on above them. By default a week of its rate, or less to stay within its maximum or an INT column."`
 	Merge bool  `help:"Go ahead though hosts have already minted these names on the new Redis, or the old one has forgotten the move."`
+	Copy  bool  `help:"Take the new Redis for a copy of the old one, though that cannot be seen."`
 }
 
 func (c startCommand) Validate() error {
@@ -68,17 +119,20 @@ func (c startCommand) Validate() error {
 }
 
 func (c startCommand) Run(s *session) error {
-	return c.run(s, move.Move{Share: c.Share, Merge: c.Merge}, (*move.Move).Start, func(move.Summary) string {
-		if c.DryRun {
-			return "The move can start. Nothing was changed."
+	return c.run(s, move.Move{Share: c.Share, Merge: c.Merge, Copy: c.Copy}, (*move.Move).Start, func(sum move.Summary) (text string) {
+		if sum.IsCopy {
+			text = "The new Redis is a copy, so the counts that both have are taken once.\n"
 		}
-		return "Hosts may now mint on both. Deploy them with the new URL, then run `redisid move finish`."
+		if c.DryRun {
+			return text + "The move can start. Nothing was changed."
+		}
+		return text + "Hosts may now mint on both. Deploy them with the new URL, then run `redisid move finish`."
 	})
 }
 
 type finishCommand struct {
 	moveTo
-	Yes bool `help:"Call a move off though hosts have just minted on its new side."`
+	Yes bool `help:"Retire it though hosts have used it in the last minute."`
 }
 
 func (finishCommand) Help() string {
@@ -86,14 +140,14 @@ func (finishCommand) Help() string {
 }
 
 func (c finishCommand) Run(s *session) error {
-	return c.run(s, move.Move{Confirmed: c.Yes}, (*move.Move).Finish, func(sum move.Summary) (text string) {
-		if len(sum.InUse) > 0 {
-			text = fmt.Sprintf("Hosts have minted on the old Redis in the last minute. Its names of today: %d, such as %q.\n", len(sum.InUse), sum.InUse[0])
-		}
+	return c.run(s, move.Move{Confirmed: c.Yes}, (*move.Move).Finish, func(sum move.Summary) string {
 		if c.DryRun {
-			return text + fmt.Sprintf("Would retire the old Redis, and add %d IDs on %d days to the counts. Nothing was changed.", sum.IDs, sum.Days)
+			return fmt.Sprintf("Would retire the old Redis, and add %d IDs on %d days to the counts. Nothing was changed.", sum.IDs, sum.Days)
 		}
-		return text + fmt.Sprintf("The old Redis is retired. Added %d IDs on %d days to the counts.", sum.IDs, sum.Days)
+		if len(c.Leave) > 0 {
+			return fmt.Sprintf("The old Redis is retired for all but %q. Added %d IDs on %d days to the counts.", c.Leave, sum.IDs, sum.Days)
+		}
+		return fmt.Sprintf("The old Redis is retired. Added %d IDs on %d days to the counts.", sum.IDs, sum.Days)
 	})
 }
 
@@ -113,8 +167,11 @@ func (c abandonCommand) Run(s *session) error {
 			return err
 		}
 		text := map[bool]string{false: "The move is over.", true: "Would end the move. Nothing was changed."}[c.Dry]
-		for _, name := range capped {
+		for _, name := range capped[:min(len(capped), mostRows)] {
 			text += fmt.Sprintf("\nSequence %q stops at the end of its range until `redisid sequence restore` gives it --after and --max.", name)
+		}
+		if more := len(capped) - mostRows; more > 0 {
+			text += fmt.Sprintf("\nSo do %d more, which --json shows.", more)
 		}
 		return s.say(map[string]any{"restore": capped, "dry_run": c.Dry}, "%s", text)
 	})

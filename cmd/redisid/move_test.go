@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"regexp"
 	"strings"
@@ -43,10 +44,11 @@ func TestMove(t *testing.T) {
 	assert.Equal(t, "42873\n", succeed(t, "", "sequence next ticket"+fresh))
 	succeed(t, "", "next order -n 2"+fresh)
 
-	out := unchanged(t, "move finish --dry-run"+both, from, to)
-	assert.Contains(t, out, `in the last minute. Its names of today: 1, such as "order"`)
-	assert.Contains(t, out, "add 5 IDs")
-	assert.Contains(t, succeed(t, "", "move finish"+both), "Added 5 IDs")
+	for _, flag := range []string{"", " --dry-run"} {
+		assert.Contains(t, fail(t, exitFailed, "move finish"+flag+both), `in the last minute hosts have used the old Redis, as for "order"`)
+	}
+	assert.Regexp(t, `(?s)^WARNING.*add 5 IDs.*\nWARNING[^\n]*\n$`, unchanged(t, "move finish --dry-run --yes"+both, from, to))
+	assert.Contains(t, succeed(t, "", "move finish --yes"+both), "Added 5 IDs")
 	assert.Contains(t, succeed(t, "", "move finish --json"+both), `"ids":0`)
 	assert.Contains(t, succeed(t, "", "count order --json"+fresh), `"total":7`)
 	for _, command := range []string{"next order", "sequence next ticket", "move start --to " + to.URL()} {
@@ -64,13 +66,14 @@ func TestMoveRefuses(t *testing.T) {
 	from, to, third := redistest.StartAt(t, noon), redistest.StartAt(t, noon.Add(time.Hour)), redistest.StartAt(t, noon)
 	old, fresh := " --url "+from.URL(), " --url "+to.URL()
 	start := "move start --to " + to.URL() + old
-	assert.Contains(t, fail(t, exitBadInput, "move start --to "+from.Addr+old), "same data")
 	assert.Contains(t, fail(t, exitFailed, start), "clocks are")
 	to.SetClock(from.Now())
+	assert.Contains(t, fail(t, exitFailed, start), "check its URL, its database and --prefix")
 
 	for _, url := range []string{old, fresh} {
 		succeed(t, "", "sequence create ticket"+url)
 	}
+	assert.Contains(t, fail(t, exitBadInput, "move start --merge --to "+from.Addr+old), "same data")
 	succeed(t, "", "sequence next ticket -n 50"+fresh)
 	mint(t, old)
 	mint(t, "--epoch 2022-01-01+08:00"+fresh)
@@ -92,4 +95,54 @@ func TestMoveRefuses(t *testing.T) {
 	assert.Contains(t, fail(t, exitFailed, start), "redisid sequence restore")
 	succeed(t, "", "sequence restore ticket --after 61 --max 1000"+old)
 	succeed(t, "", "move start --to "+third.URL()+old)
+}
+
+func TestMoveCoversEveryPrefix(t *testing.T) {
+	t.Parallel()
+	from, to := redistest.StartAt(t, noon), redistest.StartAt(t, noon)
+	old, fresh := " --url "+from.URL(), " --url "+to.URL()
+	both := old + " --to " + to.URL()
+	for _, prefix := range []string{"shop", "shop:eu", "stays"} {
+		succeed(t, "", "next order --prefix "+prefix+old)
+	}
+	from.Do("SET", "session:state", "another program's")
+	from.Do("HSET", "job:state", "about", "the same")
+
+	for _, step := range []string{"move start", "move finish --yes"} {
+		assert.Contains(t, fail(t, exitFailed, step+both), `would leave ["shop" "shop:eu" "stays"]`)
+		assert.Contains(t, fail(t, exitFailed, step+" --prefix shop --leave stays"+both), `would leave ["shop:eu"]`)
+		before := to.Keys("*")
+		fail(t, exitFailed, step+" --prefix shop --also shop:eu --also mistyped --leave stays"+both)
+		assert.ElementsMatch(t, before, to.Keys("*"))
+		assert.Contains(t, succeed(t, "", step+" --prefix shop --also shop:eu --leave stays"+both), "names: 2")
+	}
+	for _, prefix := range []string{"shop", "shop:eu"} {
+		assert.Contains(t, fail(t, exitFailed, "next order --prefix "+prefix+old), "point this host at the new one")
+		assert.Contains(t, succeed(t, "", "count order --json --prefix "+prefix+fresh), `"total":1`)
+	}
+	succeed(t, "", "next order --prefix stays"+old)
+	assert.Contains(t, fail(t, exitFailed, "move start --prefix stays"+old+" --to "+redistest.StartAt(t, noon.Add(time.Hour)).URL()), "clocks are")
+}
+
+func TestMoveTellsACopyFromAnotherDatabase(t *testing.T) {
+	t.Parallel()
+	s := redistest.StartAt(t, noon)
+	for _, db := range []string{"/0", "/1"} {
+		succeed(t, "", "next order -n 2 --url "+s.URL()+db)
+	}
+	both := " --url " + s.URL() + "/0 --to " + s.URL() + "/1"
+	assert.Contains(t, fail(t, exitFailed, "move start"+both), "does not look like a copy")
+	assert.Contains(t, succeed(t, "", "move start --copy"+both), "is a copy")
+	assert.Contains(t, succeed(t, "", "move finish --yes"+both), "Added 0 IDs")
+}
+
+func TestMoveSumsUpLongLists(t *testing.T) {
+	t.Parallel()
+	from, to := redistest.StartAt(t, noon), redistest.StartAt(t, noon)
+	for i := range 25 {
+		from.Do("SET", fmt.Sprint("ids_", i), 5)
+	}
+	start := "move start --dry-run --url " + from.URL() + " --to " + to.URL()
+	assert.Contains(t, succeed(t, "", start), "\nand 5 more, which --json shows\n")
+	assert.Equal(t, 26, strings.Count(succeed(t, "", start+" --json"), "\n"))
 }

@@ -58,6 +58,32 @@ func (d *Deployment) List(ctx context.Context) (l Listing, err error) {
 	return l, err
 }
 
+// Expiring says which of a Listing's keys that must last have a TTL.
+func (d *Deployment) Expiring(ctx context.Context, l Listing) ([]string, error) {
+	var groups [][]string // of keys that the first one leads to
+	if !d.Layout.Tagged {
+		groups = append(groups, []string{d.Layout.State("")})
+	}
+	for _, name := range l.Names {
+		groups = append(groups, []string{name.State.Key, d.Layout.Name(name.Text).History()})
+	}
+	for _, q := range l.Sequences {
+		counter, hash := d.Layout.Sequence(q.Name)
+		groups = append(groups, []string{counter, hash})
+	}
+	found := make([][]string, len(groups))
+	err := store.Each(ctx, groups, func(ctx context.Context, i int, keys []string) error {
+		ttls, err := d.TTLs(ctx, keys[0], keys[1:]...)
+		for k, ttl := range ttls {
+			if ttl >= 0 {
+				found[i] = append(found[i], fmt.Sprintf("%q has a TTL", keys[k]))
+			}
+		}
+		return err
+	})
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(found...)))), err
+}
+
 // IsNoSequence reports whether err says that a name's keys are missing, or hold something else.
 func IsNoSequence(err error) bool {
 	return errors.Is(err, errs.BadKey) || errors.Is(err, errs.NoSequence)
@@ -75,13 +101,11 @@ func (d *Deployment) Show(ctx context.Context, name string) (store.Sequence, err
 // CheckNewSequence refuses to have a sequence made on a deployment that is leaving, where it would have no share.
 func (d *Deployment) CheckNewSequence(ctx context.Context, name string) error {
 	plan, err := d.ReadPlan(ctx)
-	if err != nil || (plan.Role != store.Leaving && plan.Role != store.Left) {
+	if err != nil || !plan.IsOld() {
 		return err
 	}
-	if _, err := d.Show(ctx, name); !errors.Is(err, errs.NoSequence) {
-		return err
-	}
-	return fmt.Errorf("%w: `redisid move` is taking it off this Redis: make sequence %q on the new one", errs.Moved, name)
+	_, err = d.Show(ctx, name)
+	return d.ExplainMissing(ctx, name, err)
 }
 
 // Names returns those that have a record, in order, and an error for each whose record is damaged.

@@ -120,8 +120,10 @@ var moveMishaps = map[string]func(moving){
 			_, err := g.Next(ctx, "eu:order")
 			require.NoError(p, err)
 		}
-		p.must(p.move().Start(ctx))
-		assert.EqualValues(p, 1, p.must(p.move().Finish(ctx)).IDs)
+		m := p.move()
+		m.Named = []string{"icr:eu"}
+		p.must(m.Start(ctx))
+		assert.EqualValues(p, 1, p.must(m.Finish(ctx)).IDs)
 	},
 }
 

@@ -2,6 +2,7 @@ package faults
 
 import (
 	"context"
+	"errors"
 	"math"
 	"time"
 
@@ -25,6 +26,42 @@ var moveStories = map[string]func(*lab){
 		l.step(3 * day)
 		require.Less(l, old.mint().Sequence(), uint32(1<<31))
 		fresh.keepsToTheHighHalf()
+	},
+	"finish right after start": func(l *lab) {
+		old, _, m := l.pair()
+		old.mint()
+		l.must(m.Start(ctx))
+		l.finishWaitsAMinute(m)
+	},
+	"hosts take only sequence values": func(l *lab) {
+		old, _, m := l.sharing()
+		old.value()
+		l.finishWaitsAMinute(m)
+	},
+	"hosts serve only held values": func(l *lab) {
+		old, fresh, m := l.sharing()
+		l.outwaitRaise()
+		held := fresh.holdValues()
+		l.step(2 * time.Minute)
+		back := reversed(m)
+		back.Confirmed, back.DryRun = false, true
+		whileUsing(l, held, func(int64) bool {
+			_, err := back.Finish(ctx)
+			return errors.Is(err, redisid.ErrRefused)
+		})
+		old.value()
+	},
+	"sequence is made on the new side": func(l *lab) {
+		old, fresh, m := l.pair()
+		l.must(m.Start(ctx))
+		fresh.create(0)
+		for range 2 {
+			old.noValue(redisid.ErrMoved)
+			_, err := old.DescribeSequence(ctx, "s")
+			require.ErrorIs(l, err, redisid.ErrMoved)
+			require.ErrorIs(l, old.AlterSequence(ctx, "s", slow), redisid.ErrMoved)
+			l.must(m.Finish(ctx))
+		}
 	},
 	"new side is emptied": func(l *lab) {
 		old, fresh, m := l.pair()
@@ -349,7 +386,7 @@ func (l *lab) lazy(s *redistest.Server, cluster bool) *host {
 // pair returns a host on the lab's server, one on an empty server, and a Move between them.
 func (l *lab) pair() (old, fresh *host, m *move.Move) {
 	old, fresh = l.host(), l.lazy(l.second(), false)
-	return old, fresh, &move.Move{From: admin.Of(old.Generator), To: admin.Of(fresh.Generator), Pause: time.Millisecond}
+	return old, fresh, &move.Move{From: admin.Of(old.Generator), To: admin.Of(fresh.Generator), Pause: time.Millisecond, Confirmed: true}
 }
 
 // sharing is pair for a move that has started, and left the old side 1,000 values of the sequence.
@@ -359,6 +396,15 @@ func (l *lab) sharing() (old, fresh *host, m *move.Move) {
 	m.Share = 1000
 	l.must(m.Start(ctx))
 	return old, fresh, m
+}
+
+func (l *lab) finishWaitsAMinute(m *move.Move) {
+	m.Confirmed = false
+	l.step(50 * time.Second)
+	_, err := m.Finish(ctx)
+	require.ErrorContains(l, err, "--yes")
+	l.step(25 * time.Second)
+	l.must(m.Finish(ctx))
 }
 
 // reversed returns the Move whose Finish calls m off.
@@ -396,6 +442,9 @@ var moveCuts = map[string]cut{
 	"share-is-fixed":     {story: "maximum is fixed during a move"},
 	"side-changes":       {story: "straggler"},
 	"side-goes-past":     {story: "old side is ahead at the finish"},
+	"side-keeps-use":     {story: "finish right after start"},
+	"reserve-notes-use":  {story: "hosts take only sequence values"},
+	"watch-notes-use":    {story: "hosts serve only held values"},
 	"side-floor":         {story: "change of epoch moves too"},
 	"retired":            {story: "straggler"},
 	"ping-side":          {story: "new hash learns of the move"},

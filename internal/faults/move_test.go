@@ -47,7 +47,7 @@ func (s site) open(t *testing.T, opts ...redisid.Option) *redisid.Generator {
 // newMove returns a Move that waits for no host.
 func newMove(t *testing.T, from, to site) *move.Move {
 	lazy := redisid.WithLazyConnect()
-	return &move.Move{From: admin.Of(from.open(t, lazy)), To: admin.Of(to.open(t, lazy)), Pause: time.Millisecond}
+	return &move.Move{From: admin.Of(from.open(t, lazy)), To: admin.Of(to.open(t, lazy)), Pause: time.Millisecond, Confirmed: true}
 }
 
 // newPatientMove returns a Move that waits for hosts as the command does.
@@ -221,7 +221,7 @@ func TestStragglersStopAndAreCounted(t *testing.T) {
 		}()
 	}
 	redistest.Await(t, "service", func() bool { return served.Load() > 100 })
-	assert.Equal(t, []string{"order"}, must(m.Finish(ctx)).InUse)
+	assert.Contains(t, must(m.Finish(ctx)).InUse, "order")
 	for range 3 {
 		assert.ErrorIs(t, <-ended, redisid.ErrMoved)
 	}
@@ -323,6 +323,7 @@ func callOff(t *testing.T, from, to site) {
 	require.NoError(t, err)
 
 	back := newPatientMove(t, to, from)
+	back.Confirmed = false
 	_, err = back.Finish(ctx)
 	require.ErrorContains(t, err, "--yes")
 	back.Confirmed = true

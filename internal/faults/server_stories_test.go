@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"strings"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -21,6 +22,11 @@ var serverStories = map[string]func(*lab){
 	"INFO without a replid": func(l *lab) {
 		l.server.RestartWithoutInfo("--rename-command", "ECHO", "INFO")
 		l.host().refused(redisid.ErrRefused, "no master_replid")
+	},
+	"replid of zeros": func(l *lab) {
+		l.server.RestartWithoutInfo("--rename-command", "GETEX", "INFO")
+		l.server.Do("SET", "replication", "role:master\r\nmaster_replid:"+strings.Repeat("0", 40))
+		l.host().refused(redisid.ErrRefused, "master_replid of zeros")
 	},
 	"fixed addresses": func(l *lab) {
 		l.server.FixAddresses()

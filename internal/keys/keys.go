@@ -46,6 +46,12 @@ type Name struct {
 // State returns the state hash of the names with the given hash tag.
 func (l Layout) State(tag string) string { return l.own(tag, ":state") }
 
+// PrefixOfState returns the prefix that a key has if it is a state hash, in any Layout.
+func PrefixOfState(key string) string {
+	prefix, _, _ := strings.Cut(strings.TrimSuffix(key, ":state"), ":{")
+	return prefix
+}
+
 // Scratch returns a key beside that state hash, which exists only within one script.
 func (l Layout) Scratch(tag string) string { return l.own(tag, ":ping") }
 

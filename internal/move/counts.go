@@ -12,39 +12,55 @@ import (
 	"github.com/redisid/redisid/internal/store"
 )
 
-// addCounts adds each of From's days to To's, and returns how many days and IDs that came to.
-func (m *Move) addCounts(ctx context.Context, from, to *site) (days, ids int64, err error) {
+// route leads to one of To's names from From's, with their dates. On Cluster two names may become one.
+type route struct {
+	there   keys.Name
+	sources map[string][]store.Date
+}
+
+// findRoutes scans From for its days.
+func findRoutes(ctx context.Context, from, to *site) ([]route, error) {
 	found, err := from.FindDays(ctx, from.servers, from.Layout.Prefix+":")
-	if err != nil {
-		return 0, 0, err
-	}
 	for _, name := range from.names { // whose keys may all have been evicted
 		found.Dates[name.Text] = append(found.Dates[name.Text], name.Date)
 	}
-	sources := map[keys.Name][]string{} // on Cluster two names may become one
-	for name := range found.Dates {
-		if isOurs(name, from, found) {
-			there := to.Layout.Name(spell(name, from, to))
-			sources[there] = append(sources[there], name)
+	routes := map[keys.Name]route{}
+	for name, dates := range found.Dates {
+		if !isOurs(name, from, found) {
+			continue
 		}
+		there := to.Layout.Name(spell(name, from, to))
+		if _, ok := routes[there]; !ok {
+			routes[there] = route{there, map[string][]store.Date{}}
+		}
+		routes[there].sources[name] = dates
 	}
+	return slices.Collect(maps.Values(routes)), err
+}
 
-	var allDays, allIDs atomic.Int64
-	err = store.Each(ctx, slices.Collect(maps.Keys(sources)), func(ctx context.Context, _ int, there keys.Name) error {
+// carry loads each route's cargo, and has unload write it.
+func (m *Move) carry(ctx context.Context, from *site, routes []route, unload func(context.Context, cargo, keys.Name) error) error {
+	return store.Each(ctx, routes, func(ctx context.Context, _ int, r route) error {
 		var c cargo
-		for _, name := range sources[there] {
-			if err := c.load(ctx, from, name, found.Dates[name]); err != nil {
+		for name, dates := range r.sources {
+			if err := m.load(ctx, &c, from.Layout.Name(name), dates); err != nil {
 				return err
 			}
 		}
-		return store.UntilUnchanged(func() error {
-			days, ids, err := m.unload(ctx, c, there)
-			if err == nil {
-				allDays.Add(days)
-				allIDs.Add(ids)
-			}
-			return err
-		})
+		return store.UntilUnchanged(func() error { return unload(ctx, c, r.there) })
+	})
+}
+
+// addCounts adds each of From's days to To's, and returns how many days and IDs that came to.
+func (m *Move) addCounts(ctx context.Context, from *site, routes []route) (days, ids int64, err error) {
+	var allDays, allIDs atomic.Int64
+	err = m.carry(ctx, from, routes, func(ctx context.Context, c cargo, there keys.Name) error {
+		days, ids, err := m.unload(ctx, c, there)
+		if err == nil {
+			allDays.Add(days)
+			allIDs.Add(ids)
+		}
+		return err
 	})
 	return allDays.Load(), allIDs.Load(), err
 }
@@ -66,12 +82,12 @@ type cargo struct {
 	history *store.History // the one with the longest retention, if any has one
 }
 
-func (c *cargo) load(ctx context.Context, from *site, name string, dates []store.Date) error {
-	h, err := from.ReadHistory(ctx, from.Layout.Name(name), dates)
+func (m *Move) load(ctx context.Context, c *cargo, name keys.Name, dates []store.Date) error {
+	h, err := m.From.ReadHistory(ctx, name, dates)
 	if err != nil {
 		return err
 	}
-	expiries, err := from.KeyExpiries(ctx, h)
+	expiries, err := m.From.KeyExpiries(ctx, h)
 	if c.days == nil {
 		c.days = make(map[store.Date]store.Moved, len(dates))
 	}
@@ -81,6 +97,10 @@ func (c *cargo) load(ctx context.Context, from *site, name string, dates []store
 			continue
 		}
 		moved := store.Moved{Reserved: day.Reserved, Unused: day.Reserved - day.Count, Expiry: h.LastExpiry(date, expiries)}
+		// When a move to a copy is called off, what came from the other side does not go back.
+		brought, _ := h.Moved(date, m.id)
+		moved.Reserved -= brought.Reserved
+		moved.Unused -= brought.Unused
 		if other, ok := c.days[date]; ok {
 			moved.Reserved += other.Reserved
 			moved.Unused += other.Unused

@@ -36,7 +36,9 @@ type Move struct {
 	DryRun      bool
 	NoSequences bool
 	Merge       bool          // Start may go ahead though To has some of From's names
-	Confirmed   bool          // Finish may call the move off though hosts are on its new side
+	Copy        bool          // the same, where To began as a copy of From. Start mostly sees that itself.
+	Confirmed   bool          // Finish may retire From though hosts use it
+	Named       []string      // From's other prefixes that the operator knows of
 	Share       int64         // of each sequence, for From; 0 to work it out
 	Pause       time.Duration // in place of each wait for hosts, unless 0
 
@@ -46,9 +48,20 @@ type Move struct {
 // Summary is what a step did, or would do.
 type Summary struct {
 	Names     int
-	InUse     []string // at Finish, today's names of the state hashes that From used in the last minute
+	IsCopy    bool     // at Start, whether To was taken for one
+	InUse     []string // at Finish, some names and sequences that hosts used on From in the last minute
 	Days, IDs int64    // at Finish, the counts added to To's
 	Sequences []Range
+}
+
+// Add takes in the Summary of another prefix.
+func (s *Summary) Add(other Summary) {
+	s.Names += other.Names
+	s.IsCopy = s.IsCopy || other.IsCopy
+	s.InUse = append(s.InUse, other.InUse...)
+	s.Days += other.Days
+	s.IDs += other.IDs
+	s.Sequences = append(s.Sequences, other.Sequences...)
 }
 
 // Range says where a sequence goes on.
@@ -84,7 +97,11 @@ func (m *Move) Start(ctx context.Context) (sum Summary, err error) {
 	}
 
 	// All that could be refused is found before anything is written.
-	if err := m.checkFree(from, to); err != nil {
+	if err := checkNotEmpty(ctx, from); err != nil {
+		return sum, err
+	}
+	sum.IsCopy, err = m.checkFree(ctx, from, to)
+	if err != nil {
 		return sum, err
 	}
 	trial := *m
@@ -95,7 +112,7 @@ func (m *Move) Start(ctx context.Context) (sum Summary, err error) {
 		return sum, err
 	}
 
-	if err := m.pair(ctx, from, to); err != nil {
+	if err := m.pair(ctx, from, to, sum.IsCopy); err != nil {
 		return sum, err
 	}
 	if err := m.setSide(ctx, from, store.Low); err != nil {
@@ -124,15 +141,21 @@ func (m *Move) Finish(ctx context.Context) (sum Summary, err error) {
 		return sum, err
 	}
 	m.id = from.plan.ID
-	sum.Names, sum.InUse = len(from.names), from.namesInUse()
+	sum.Names = len(from.names)
+	sum.InUse, err = from.findUse(ctx)
+	if err != nil {
+		return sum, err
+	}
+	if len(sum.InUse) > 0 && !m.Confirmed {
+		return sum, refuseInUse(from.plan, sum.InUse)
+	}
+
+	reported := time.Now() // by when hosts have said what they handed out
 	if !m.DryRun {
-		if from.plan.Role == store.Arriving && len(sum.InUse) > 0 && !m.Confirmed {
-			return sum, fmt.Errorf("%w: this would call the move off and retire its new side, where hosts have minted in the last minute: "+
-				"swap the URLs, or pass --yes", errs.Refused)
-		}
 		if err := m.retire(ctx, from); err != nil {
 			return sum, err
 		}
+		reported = time.Now().Add(cmp.Or(m.Pause, hostsNotice))
 		if err := m.rereadSequences(ctx, from); err != nil {
 			return sum, err
 		}
@@ -141,10 +164,12 @@ func (m *Move) Finish(ctx context.Context) (sum Summary, err error) {
 	if err != nil {
 		return sum, err
 	}
-	if err := m.letHostsNotice(ctx); err != nil {
+	routes, err := findRoutes(ctx, from, to)
+	if err != nil {
 		return sum, err
 	}
-	sum.Days, sum.IDs, err = m.addCounts(ctx, from, to)
+	flight.Sleep(ctx, time.Until(reported))
+	sum.Days, sum.IDs, err = m.addCounts(ctx, from, routes)
 	if err != nil || m.DryRun {
 		return sum, err
 	}
@@ -178,9 +203,10 @@ func (m *Move) Abandon(ctx context.Context) (capped []string, err error) {
 	return capped, from.setPlan(ctx, store.Plan{})
 }
 
-func (m *Move) letHostsNotice(ctx context.Context) error {
-	if !m.DryRun {
-		flight.Sleep(ctx, cmp.Or(m.Pause, hostsNotice))
+func refuseInUse(plan store.Plan, inUse []string) error {
+	what, advice := "the old Redis", "move them to the new one, and wait a minute"
+	if plan.Role == store.Arriving {
+		what, advice = "the move's new side, which this would retire", "swap the URLs or, to call the move off, take them back and wait a minute"
 	}
-	return ctx.Err()
+	return fmt.Errorf("%w: in the last minute hosts have used %s, as for %q: %s; or pass --yes to stop them", errs.Refused, what, inUse[0], advice)
 }

@@ -3,7 +3,6 @@ package move
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/redisid/redisid/internal/errs"
 	"github.com/redisid/redisid/internal/store"
@@ -30,7 +29,7 @@ func sideOf(plan store.Plan) store.Side {
 func (m *Move) as(role store.Role) store.Plan { return store.Plan{Role: role, ID: m.id} }
 
 // pair binds the two sides to each other, unless they are.
-func (m *Move) pair(ctx context.Context, from, to *site) error {
+func (m *Move) pair(ctx context.Context, from, to *site, isCopy bool) error {
 	if to.plan != m.as(store.Arriving) {
 		if err := from.setPlan(ctx, m.as(store.Planned)); err != nil {
 			return err
@@ -42,6 +41,11 @@ func (m *Move) pair(ctx context.Context, from, to *site) error {
 		if found == from.plan {
 			return fmt.Errorf("%w move: both URLs lead to the same data", errs.Invalid)
 		}
+		if isCopy {
+			if err := m.noteCopy(ctx, from, to); err != nil {
+				return err
+			}
+		}
 		if err := to.setPlan(ctx, m.as(store.Arriving)); err != nil {
 			return err
 		}
@@ -50,29 +54,23 @@ func (m *Move) pair(ctx context.Context, from, to *site) error {
 }
 
 // checkFree sees that the two sides are bound to each other, or can be.
-func (m *Move) checkFree(from, to *site) error {
+func (m *Move) checkFree(ctx context.Context, from, to *site) (isCopy bool, err error) {
 	if to.plan == m.as(store.Arriving) {
-		return nil
+		return false, nil
 	}
 	if !from.plan.IsFree() || !to.plan.IsFree() {
-		return notPartners(from.plan, to.plan)
+		return false, notPartners(from.plan, to.plan)
 	}
-	var shared []string
-	for _, name := range from.names {
-		if _, ok := to.find(name.Text); ok {
-			shared = append(shared, name.Text)
-		}
+	twin, hasTwin := findTwin(from, to)
+	if !hasTwin || m.Copy {
+		return m.Copy, nil
 	}
-	for _, name := range from.sequences {
-		if _, ok := slices.BinarySearch(to.sequences, name); ok {
-			shared = append(shared, name)
-		}
+	isCopy, err = twin.isCopy(ctx, from, to)
+	if err == nil && !isCopy && !m.Merge {
+		err = fmt.Errorf("%w: the new Redis already has %q, and does not look like a copy of the old one: check the URL; "+
+			"if it is a copy, pass --copy; if it began empty and hosts have minted there, pass --merge", errs.Refused, twin.name)
 	}
-	if len(shared) > 0 && !m.Merge {
-		return fmt.Errorf("%w: the new Redis already has %d of the old one's names and sequences, such as %q: if it is the same Redis or "+
-			"a copy, whose counts would double, use an empty one; if hosts have minted there, pass --merge", errs.Refused, len(shared), shared[0])
-	}
-	return nil
+	return isCopy, err
 }
 
 func checkPaired(from, to store.Plan) error {

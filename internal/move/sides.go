@@ -1,11 +1,13 @@
 package move
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
 
 	"github.com/redisid/redisid/internal/admin"
+	"github.com/redisid/redisid/internal/flight"
 	"github.com/redisid/redisid/internal/store"
 )
 
@@ -15,9 +17,7 @@ func (m *Move) setSide(ctx context.Context, s *site, side store.Side) error {
 		if err := s.LeaveSide(ctx, side); err != nil {
 			return err
 		}
-		if err := m.letHostsNotice(ctx); err != nil {
-			return err
-		}
+		flight.Sleep(ctx, cmp.Or(m.Pause, hostsNotice))
 	}
 	states, err := s.StateKeys(ctx, s.servers)
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/redisid/redisid/internal/admin"
 	"github.com/redisid/redisid/internal/errs"
@@ -52,14 +53,64 @@ func (s *site) find(name string) (_ admin.Name, ok bool) {
 	return found, ok
 }
 
-func (s *site) namesInUse() (names []string) {
+// findUse returns names and sequences that hosts have used in the last minute. Redis knows that
+// only by state hash, so it gives all of a hash's names of that day.
+func (s *site) findUse(ctx context.Context) (inUse []string, err error) {
+	if s.plan.Role == store.Left {
+		return nil, nil
+	}
+	if _, err := s.Identify(ctx, s.Layout.Move()); err != nil {
+		return nil, err
+	}
+	since := s.Clock.Now() - 60
 	for _, name := range s.names {
-		isRecent := name.State.Calls > 0 && name.State.Second > s.Clock.Now()-60
-		if isRecent && name.Date >= name.Epoch.DateAt(name.State.Second-60) {
-			names = append(names, name.Text)
+		if name.State.Used >= since && name.Date >= name.Epoch.DateAt(since) {
+			inUse = append(inUse, name.Text)
 		}
 	}
-	return names
+	used := make([]int64, len(s.sequences))
+	err = store.Each(ctx, s.sequences, func(ctx context.Context, i int, name string) error {
+		q, err := s.Sequence(name).Show(ctx)
+		used[i] = q.Used
+		if admin.IsNoSequence(err) {
+			return nil
+		}
+		return err
+	})
+	for i, name := range s.sequences {
+		if used[i] >= since-store.UseIsNotedEvery {
+			inUse = append(inUse, name)
+		}
+	}
+	return inUse, err
+}
+
+// checkPrefixes refuses to leave a prefix behind that the operator has not named.
+func (m *Move) checkPrefixes(ctx context.Context, from *site) error {
+	others, err := from.OtherPrefixes(ctx, from.servers)
+	others = slices.DeleteFunc(others, func(prefix string) bool { return slices.Contains(m.Named, prefix) })
+	if err != nil || len(others) == 0 {
+		return err
+	}
+	return fmt.Errorf("%w: this moves the prefix %q, and would leave %q on the old Redis: give the hosts' prefix as --prefix, "+
+		"and each other one as --also, or as --leave if its hosts stay", errs.Refused, from.Layout.Prefix, others)
+}
+
+// checkNotEmpty catches a wrong URL, database or prefix.
+func checkNotEmpty(ctx context.Context, from *site) error {
+	if len(from.names)+len(from.sequences) > 0 || !from.plan.IsFree() {
+		return nil
+	}
+	lineage, err := from.Lineage(ctx, from.Layout.State(""))
+	if err != nil || len(lineage) > 0 { // a host has been here, and has minted nothing yet
+		return err
+	}
+	found, err := from.FindDays(ctx, from.servers, from.Layout.Prefix+":")
+	if err != nil || len(found.Dates) > 0 {
+		return err
+	}
+	return fmt.Errorf("%w: the old Redis has no name of the prefix %q, and no sequence to move: check its URL, its database and --prefix",
+		errs.Refused, from.Layout.Prefix)
 }
 
 // survey reads both sides, and sees that To could mint each of From's names.
@@ -67,6 +118,9 @@ func (m *Move) survey(ctx context.Context) (from, to *site, err error) {
 	from, err = surveyOne(ctx, m.From)
 	if err != nil {
 		return nil, nil, fmt.Errorf("the old Redis: %w", err)
+	}
+	if err := m.checkPrefixes(ctx, from); err != nil {
+		return nil, nil, err
 	}
 	err = m.To.Retry(ctx, m.To.Direct.Ping)
 	if err == nil {

@@ -39,13 +39,14 @@ func (c *Client) state(name string) *state {
 type generation struct{ restored, rewinds int64 }
 
 // run makes one attempt at a script, with what the host remembers, and learns from the reply.
-func (c *Client) run(name string, script func(store.SequenceCall) (store.Sequence, error)) (store.Sequence, generation, error) {
+func (c *Client) run(ctx context.Context, name string, script func(store.SequenceCall) (store.Sequence, error)) (store.Sequence, generation, error) {
 	s := c.state(name)
 	s.mu.Lock()
 	call, rewinds := s.call, s.rewinds
 	s.mu.Unlock()
 
 	q, err := script(call)
+	err = c.store.ExplainMissing(ctx, name, err)
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -70,7 +71,7 @@ type Attempt = func(context.Context) error
 
 func (c *Client) change(name string, script func(context.Context, store.SequenceCall) (store.Sequence, error)) Attempt {
 	return func(ctx context.Context) error {
-		_, _, err := c.run(name, func(call store.SequenceCall) (store.Sequence, error) { return script(ctx, call) })
+		_, _, err := c.run(ctx, name, func(call store.SequenceCall) (store.Sequence, error) { return script(ctx, call) })
 		return err
 	}
 }

@@ -95,7 +95,7 @@ func (c *Client) confirm(name string, h *holding, sight store.Sight) bool {
 
 func (c *Client) reserve(ctx context.Context, r *block.Request) {
 	asked := flight.Now()
-	q, now, err := c.run(r.Name, func(call store.SequenceCall) (store.Sequence, error) {
+	q, now, err := c.run(ctx, r.Name, func(call store.SequenceCall) (store.Sequence, error) {
 		return call.Reserve(ctx, r.N, r.IsSpare)
 	})
 	h := holdingOf(r)

@@ -46,20 +46,36 @@ func Later[T ~int64](a, b T) T {
 // KeyExpiries returns when each of a name's day keys in h expires, or 0 for never.
 func (s *Store) KeyExpiries(ctx context.Context, h *History) (map[Date]int64, error) {
 	dates := slices.DeleteFunc(h.Dates(), func(date Date) bool { return !h.days[date].hasKey })
-	b := on(h.name.State)
-	for _, date := range dates {
-		b.Add("TTL", h.name.Day(date.Time()))
+	dayKeys := make([]string, len(dates))
+	for i, date := range dates {
+		dayKeys[i] = h.name.Day(date.Time())
 	}
-	ttls, err := redis.Int64s(s.Run(ctx, b))
+	ttls, err := s.TTLs(ctx, h.name.State, dayKeys...)
+	if err != nil {
+		return nil, err
+	}
 	expiries := make(map[Date]int64, len(dates))
-	for i, ttl := range ttls {
+	for i, ttl := range ttls[1:] {
 		if ttl == noTTL {
 			expiries[dates[i]] = 0
 		} else if ttl != noKey {
 			expiries[dates[i]] = h.Now + ttl
 		}
 	}
-	return expiries, err
+	return expiries, nil
+}
+
+// TTLs runs operator/ttl.lua, on a key that routes the call and on others beside it.
+func (s *Store) TTLs(ctx context.Context, first string, others ...string) ([]int64, error) {
+	reply, err := s.run(ctx, "operator/ttl", append([]string{first}, others...))
+	if err != nil {
+		return nil, err
+	}
+	ttls, err := redis.Int64s(reply, nil)
+	if err != nil || len(ttls) != 1+len(others) {
+		return nil, malformed(reply)
+	}
+	return ttls, nil
 }
 
 // LastExpiry returns when the last of a day's copies expires, or 0 for never.
@@ -99,11 +115,14 @@ func (e *HistoryEdit) SetUnused(date Date, n int64) {
 	e.set = append(e.set, unusedField+text(int64(date)), n)
 }
 
-// SetMoved sets what one move adds to a day, beside what h shows of other moves.
-func (e *HistoryEdit) SetMoved(h *History, date Date, moved Moved) {
-	all := slices.DeleteFunc(slices.Clone(h.day(date).moved), func(m Moved) bool { return m.Move == moved.Move })
+// SetMoved sets what some moves add to a day, beside what h shows of others.
+func (e *HistoryEdit) SetMoved(h *History, date Date, moved ...Moved) {
+	isReplaced := func(old Moved) bool {
+		return slices.ContainsFunc(moved, func(m Moved) bool { return m.Move == old.Move })
+	}
+	others := slices.DeleteFunc(slices.Clone(h.day(date).moved), isReplaced)
 	var parts []string
-	for _, m := range append(all, moved) {
+	for _, m := range append(others, moved...) {
 		parts = append(parts, fmt.Sprint(m.Move, " ", m.Reserved, " ", m.Unused, " ", m.Expiry))
 	}
 	e.set = append(e.set, movedField+text(int64(date)), strings.Join(parts, " "))

@@ -1,12 +1,15 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 
 	"github.com/mna/redisc"
 
+	"github.com/redisid/redisid/internal/errs"
 	"github.com/redisid/redisid/internal/keys"
 )
 
@@ -35,6 +38,22 @@ func (p Plan) String() string { return strings.TrimSpace(string(p.Role) + " " + 
 
 // IsFree reports whether the deployment is in no move.
 func (p Plan) IsFree() bool { return p.Role == "" || p.Role == Planned || p.Role == Arrived }
+
+// IsOld reports whether the deployment is the old side of a move.
+func (p Plan) IsOld() bool { return p.Role == Leaving || p.Role == Left }
+
+// ExplainMissing turns ErrNoSequence into ErrMoved on a move's old side, where a sequence that was
+// made or restored would have no share.
+func (s *Store) ExplainMissing(ctx context.Context, name string, err error) error {
+	if !errors.Is(err, errs.NoSequence) {
+		return err
+	}
+	plan, failure := s.ReadPlan(ctx)
+	if plan.IsOld() {
+		return fmt.Errorf("%w: sequence %q is not on this Redis, which `redisid move` is leaving: use it, or make it, on the new one", errs.Moved, name)
+	}
+	return cmp.Or(failure, err)
+}
 
 // ReadPlan returns the zero Plan for a deployment that has never moved.
 func (s *Store) ReadPlan(ctx context.Context) (Plan, error) {

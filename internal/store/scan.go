@@ -13,6 +13,7 @@ import (
 
 	"github.com/redisid/redisid/internal/errs"
 	"github.com/redisid/redisid/internal/keys"
+	"github.com/redisid/redisid/internal/transport"
 )
 
 // atOnce is how many of an operator's commands may be in the air. Hosts' calls queue behind them.
@@ -22,8 +23,13 @@ const atOnce = 32
 func Each[T any](ctx context.Context, items []T, f func(ctx context.Context, i int, item T) error) error {
 	group, running := errgroup.WithContext(ctx)
 	group.SetLimit(atOnce)
+	progress := progressOf(ctx)
+	progress.Total.Add(int64(len(items)))
 	for i := 0; i < len(items) && running.Err() == nil; i++ {
-		group.Go(func() error { return f(running, i, items[i]) })
+		group.Go(func() error {
+			defer progress.Done.Add(1)
+			return f(running, i, items[i])
+		})
 	}
 	if err := group.Wait(); err != nil {
 		return err
@@ -94,6 +100,8 @@ func (s *Store) scan(ctx context.Context, server Server, pattern string, found f
 		if identity != server.identity {
 			return fmt.Errorf("%w: a server was replaced or restarted during a scan of its keys: try again", errs.Unavailable)
 		}
+		progressOf(ctx).Total.Add(1)
+		progressOf(ctx).Done.Add(1)
 		for _, key := range page {
 			found(key)
 		}
@@ -111,6 +119,42 @@ func (s *Store) StateKeys(ctx context.Context, servers []Server) ([]string, erro
 	states := map[string]bool{}
 	err := s.Scan(ctx, servers, EscapeGlob(s.Layout.Prefix)+":{*}:state", func(key string) { states[key] = true })
 	return slices.Sorted(maps.Keys(states)), err
+}
+
+// OtherPrefixes returns those that have a state hash, of any format, and that no move has retired.
+func (s *Store) OtherPrefixes(ctx context.Context, servers []Server) ([]string, error) {
+	samples := map[string]string{} // a key of each prefix
+	if err := s.Scan(ctx, servers, "*:state", func(key string) { samples[keys.PrefixOfState(key)] = key }); err != nil {
+		return nil, err
+	}
+	delete(samples, s.Layout.Prefix)
+
+	prefixes := slices.Sorted(maps.Keys(samples))
+	err := Each(ctx, prefixes, func(ctx context.Context, i int, prefix string) error {
+		isLive, err := s.isLive(ctx, prefix, samples[prefix])
+		if !isLive {
+			prefixes[i] = ""
+		}
+		return err
+	})
+	return slices.DeleteFunc(prefixes, func(prefix string) bool { return prefix == "" }), err
+}
+
+// isLive tells a prefix that hosts can use from one that is retired, and from another program's key.
+func (s *Store) isLive(ctx context.Context, prefix, state string) (bool, error) {
+	about, err := s.Fields(ctx, state, "about")
+	switch code := transport.Code(err); {
+	case code == "NOPERM": // nothing rules it out
+		return true, nil
+	case code == "WRONGTYPE", err == nil && !strings.HasPrefix(about[0], "State of redisid"):
+		return false, nil
+	case err != nil:
+		return false, err
+	}
+	other := *s
+	other.Layout.Prefix = prefix
+	plan, err := other.ReadPlan(ctx)
+	return plan.Role != Left, err
 }
 
 // SequenceNames returns the names that have a counter or a sequence's hash, and which have the latter.

@@ -17,6 +17,9 @@ import (
 // NoticeOfRaise is how long hosts have to hear of a raise: see rule 4 in scripts/include/ceiling.lua.
 const NoticeOfRaise = 3 * time.Second
 
+// UseIsNotedEvery is how many seconds a Sequence's Used may lag: see scripts/include/use.lua.
+const UseIsNotedEvery = 10
+
 // Limits are a sequence's rate and maximum, in decimal. An empty one stays as it is.
 type Limits struct{ Rate, Max string }
 
@@ -33,6 +36,7 @@ type Sequence struct {
 	Move               string
 	Aside              Aside
 	IsRetired          bool
+	Used               int64 // the server's second at which a host's use was last noted, or 0
 	Replaced           string
 	Memory             Recollection
 }
@@ -214,6 +218,7 @@ func (c SequenceCall) read(r reader, asked time.Time) (Sequence, error) {
 		r.fail(aside.end())
 	}
 	q.IsRetired = r.text() != ""
+	q.Used = r.number()
 	if q.Highest < q.After {
 		r.fail(malformed(q.Highest))
 	}

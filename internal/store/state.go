@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -14,9 +15,10 @@ import (
 
 // State is a state hash, as an operator reads it: see scripts/include/term.lua and days.lua.
 type State struct {
-	Key                  string
-	Second, Calls, Floor int64
-	Side                 Side
+	Key           string
+	Second, Floor int64
+	Used          int64 // the last second in which hosts are known to have used it, or 0
+	Side          Side
 }
 
 // Lead returns how far the state hash is ahead of the clock, or 0 if that is too little to matter.
@@ -49,7 +51,10 @@ func (s *Store) ReadEntries(ctx context.Context, key string) (State, map[string]
 		maps.Copy(fields, page)
 		return nil
 	})
-	state := State{key, numberOrZero(fields["second"]), numberOrZero(fields["calls"]), numberOrZero(fields["floor"]), NoSide}
+	state := State{key, numberOrZero(fields["second"]), numberOrZero(fields["floor"]), numberOrZero(fields["minted"]), NoSide}
+	if numberOrZero(fields["calls"]) > 0 {
+		state.Used = state.Second
+	}
 	if term, err := parseTerm(fields["term"]); err == nil { // minting replaces one that is damaged
 		state.Side = term.Side
 	}
@@ -121,6 +126,12 @@ func (b *Batch) PutTally(name keys.Name, record Record, count int64) *Batch {
 
 // Writer is the server that last wrote a hash: see scripts/include/server.lua.
 type Writer struct{ Identity, Process string }
+
+// Lineage returns the words by which a hash knows the servers that last wrote it. A copy has the same.
+func (s *Store) Lineage(ctx context.Context, hash string) ([]string, error) {
+	words, err := s.Fields(ctx, hash, "server", "process", "replaced")
+	return slices.DeleteFunc(words, func(word string) bool { return word == "" || word == none }), err
+}
 
 // PutWriter has b write that to its hash.
 func (b *Batch) PutWriter(w Writer) *Batch {

@@ -27,6 +27,7 @@ type sentinel struct {
 	target    target
 	sentinels []*node
 	primary   atomic.Pointer[node]
+	named     atomic.Pointer[[]string] // the primaries in the Sentinels' last answers
 }
 
 func newSentinel(scope *flight.Scope, t target) *sentinel {
@@ -76,11 +77,21 @@ func (s *sentinel) findPrimary(ctx context.Context) error {
 		}
 		votes[net.JoinHostPort(hostPort[0], hostPort[1])]++
 	}
+	named := slices.Sorted(maps.Keys(votes))
+	s.named.Store(&named)
 	addr := s.choose(ctx, votes)
 	if known := s.primary.Load(); known == nil || known.addr != addr {
 		if old := s.primary.Swap(newNode(s.scope, s.target.dialer, addr, false, s.failed)); old != nil {
 			old.Close()
 		}
+	}
+	return nil
+}
+
+// NamedPrimaries returns each primary that the Sentinels of a Transport that is Ready have just named, if it has any.
+func NamedPrimaries(t Transport) []string {
+	if s, ok := t.(*sentinel); ok {
+		return *s.named.Load()
 	}
 	return nil
 }

@@ -16,6 +16,7 @@
 --   skipped             when it last skipped
 --   raised, allowance   when it was last raised, and what it may still give until that is heard
 --   restored, revision  numbers that rise with each restore, and with each change by an operator
+--   used                when a host last used it, to within a few seconds: see use.lua
 --   nonce               of the call that created it
 --   move                the move that has made `max` the end of its share, or 'abandoned'
 --   aside               'MOVE FLOOR TOP', the share that it has passed over for a move's other side
@@ -294,6 +295,7 @@ local function describeSequence(sequence, after)
     sequence.move or '',
     sequence.aside or '',
     sequence.retired or '',
+    sequence.fields.used or '0',
   }
   return table.concat(lines, '\n')
 end

@@ -26,6 +26,10 @@ local function readServer(shunned)
       error('READONLY this server is a replica')
     end
     identity = info:sub(label + 1, label + 40)
+    -- guard constant-replid: Garnet's is the same after a restore.
+    if identity == '0000000000000000000000000000000000000000' then
+      error('NOIDENTITY this server has a master_replid of zeros')
+    end
   -- guard info-denied: INFO is the surer way, so an ACL may not take it away.
   elseif info.err:find("can't run this command") or info.err:find('ACL failure') then
     error('NOINFO ' .. info.err)

@@ -6,6 +6,8 @@
 --        floor   the other side's: see reset.lua
 -- Reply  the first line of mint.lua's
 --
+-- It keeps the hash's field `minted`: the last second of a term that it ended, and that hosts used.
+--
 -- include server format primary term header
 
 local state = KEYS[1]
@@ -21,6 +23,10 @@ local isBehind = term.second <= used
 
 if isChange or isBehind then
   local replaced = isNewPrimary(server, state, writer) and writer or term.replaced
+  -- guard side-keeps-use: the new term has no calls to show that hosts are here.
+  if term.calls > 0 then
+    redis.call('HSET', state, 'minted', string.format('%d', term.second))
+  end
   term.side = side
   term.second = math.max(term.second, used)
   term = startTerm(server, state, term)

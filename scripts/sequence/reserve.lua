@@ -4,7 +4,7 @@
 --        wanted    how many, from 0
 --        isSpare   '1' if the caller already holds a minute of its demand
 --
--- include server format primary int64 ceiling sequence
+-- include server format primary int64 ceiling sequence use
 
 local wanted, isSpare = tonumber(ARGV[7]), ARGV[8] == '1'
 
@@ -28,4 +28,6 @@ take(sequence, n)
 sequence.room = sequence.room - n
 -- guard allowance-is-spent: the same, for the ceiling from before a raise.
 sequence.allowance = math.max(sequence.allowance - n, 0)
+-- guard reserve-notes-use: see use.lua.
+noteUse(sequence.server, KEYS[2], sequence.fields.used)
 return saveSequence(sequence, after)
