@@ -241,7 +241,7 @@ local function skipBy(sequence, skip, room)
   sequence.room = room
   -- guard skip-ends-allowance: the values from here on are above the ceiling from before a raise.
   sequence.allowance = 0
-  -- guard skip-revises: the revision of a hash that was lost or rolled back may have hidden a raise.
+  -- guard skip-revises: a hash that was lost or rolled back may show a revision from before.
   revise(sequence)
 end
 
