@@ -75,7 +75,9 @@ var moveStories = map[string]func(*lab){
 		old, fresh, m := l.pair()
 		l.must(m.Start(ctx))
 		l.step(3 * day)
-		l.server.Do("INCRBY", "icr:order:2031:05:20", math.MaxInt32-5-old.mint().Sequence())
+		low := old.mint().Sequence()
+		require.Less(l, low, uint32(1<<31))
+		l.server.Do("INCRBY", "icr:order:2031:05:20", math.MaxInt32-5-low)
 		fresh.mintN("order", 10)
 		require.Less(l, old.mintN("order", 10).Sequence(), uint32(1<<31))
 	},

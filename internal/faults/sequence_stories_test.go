@@ -18,6 +18,9 @@ import (
 // At this rate a sequence has room for 12,000 values, of which 6,000 are the margin.
 var slow = redisid.WithRate(100)
 
+// waver is more than a Valkey's clock moves when it has been stopped.
+const waver = 5 * time.Millisecond
+
 // sequenceStories say what must hold of a sequence. Any repeat also fails one.
 var sequenceStories = map[string]func(*lab){
 	"missing counter": func(l *lab) { l.host().noValue(redisid.ErrNoSequence) },
@@ -426,7 +429,7 @@ func TestIdleHostDoesNotRebuildTooLow(t *testing.T) {
 }
 
 // outwaitRaise lets the time pass for which a raise gives nothing.
-func (l *lab) outwaitRaise() { l.step(store.NoticeOfRaise + time.Millisecond) }
+func (l *lab) outwaitRaise() { l.step(store.NoticeOfRaise + waver) }
 
 func (h *host) alterRate(rate int64) *host {
 	require.NoError(h.lab, h.AlterSequence(ctx, "s", redisid.WithRate(rate)))
@@ -483,7 +486,7 @@ func (h *host) countCalls() *atomic.Int64 {
 func (h *host) drain(minutes int) {
 	for range minutes {
 		h.values(6000)
-		h.lab.step(time.Minute)
+		h.lab.step(time.Minute + waver)
 	}
 }
 
