@@ -71,7 +71,7 @@ func withSupply(t *testing.T, policy Policy, test func(*testing.T, *supply)) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		s, scope := &supply{lease: new(Lease)}, flight.NewScope(time.Second)
-		s.Init("order", policy, NewHeartbeat(scope, report.New(nil, nil), beat).NewGroup(s, 1))
+		s.Init("order", &policy, NewHeartbeat(scope, report.New(nil, nil), beat).NewGroup(s, 1))
 		defer scope.Close()
 		defer func() { assert.NoError(t, Close([]*Dispenser{&s.Dispenser})) }()
 		test(t, s)
@@ -158,5 +158,24 @@ func TestCallersLookAtTheClock(t *testing.T) {
 			s.next(t)
 		}
 		assert.LessOrEqual(t, stale, 12)
+	})
+}
+
+func TestCloseCountsExactlyWhatCallersUnderWayGet(t *testing.T) {
+	withSupply(t, following, func(t *testing.T, s *supply) {
+		s.next(t)
+		time.Sleep(time.Minute)
+		_, turnedAway := s.Take()
+		_, turnedAway = s.Look(turnedAway)
+		require.False(t, turnedAway.Empty())
+		s.Forfeit(&turnedAway)
+
+		s.next(t)
+		_, late := s.Take()
+		require.False(t, late.Empty())
+		require.NoError(t, Close([]*Dispenser{&s.Dispenser}))
+		_, late = s.Look(late)
+		assert.True(t, late.Empty(), "it has been counted")
+		assert.EqualValues(t, 3, s.used.Load())
 	})
 }
