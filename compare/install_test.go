@@ -73,14 +73,11 @@ func TestInstall(t *testing.T) {
 			app := filepath.Join(root, "app-"+name)
 			require.NoError(t, os.Mkdir(app, 0o755))
 			require.NoError(t, os.WriteFile(filepath.Join(app, "main.go"), []byte(readmeBlock(t, "```go\n(package main.*?)")), 0o644))
-			env := append(source.env, "GOMODCACHE="+t.TempDir(), "GOBIN="+app, "GOFLAGS=-modcacherw -trimpath", "GOSUMDB=off",
-				"REDIS_URL="+s.URL(), "REDISID_TOKEN_KEY="+strings.Repeat("5a", 32))
+			env := append(source.env, "GOMODCACHE="+t.TempDir(), "GOBIN="+app, "GOFLAGS=-modcacherw -trimpath", "GOSUMDB=off", "REDIS_URL="+s.URL())
 			out := shell(t, app, env, "go mod init app\n"+source.steps+"\ngo run .")
 
-			printed := regexp.MustCompile(`^store (\d+), show (\w{26})\n$`).FindStringSubmatch(out)
-			require.NotNil(t, printed, out)
-			assert.Equal(t, printed[1]+"\n", shell(t, app, env, "./redisid token decode order "+printed[2]))
-			assert.Greater(t, shell(t, app, env, "./redisid next order"), printed[1]+"\n")
+			require.Regexp(t, `^\d{18}\n$`, out)
+			assert.Greater(t, shell(t, app, env, "./redisid next order"), out)
 			assert.NotContains(t, shell(t, app, env, "go list -deps ."), "miniredis")
 		})
 	}

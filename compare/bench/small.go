@@ -160,6 +160,17 @@ func textRaces() []race {
 	}
 	type ctx = context.Context
 	turn := new(atomic.Int64)
+	numbers := must(redisid.NewNumbers("order", strings.Repeat("5a", 32), 11))
+	typed := make([]string, 1000)
+	for i := range typed {
+		typed[i] = must(numbers.Encode(int64(i)))
+	}
+	tenBlocks := func(ctx) ([]byte, error) {
+		for range 10 {
+			cipher.Encrypt(block, block)
+		}
+		return block, nil
+	}
 	return []race{
 		versus("parse",
 			looped("redisid", func(ctx) (redisid.ID, error) { return redisid.ParseID(digits) }),
@@ -188,6 +199,12 @@ func textRaces() []race {
 				cipher.Decrypt(block, block)
 				return block, err
 			})),
+		versus("encode a number",
+			looped("redisid", func(ctx) (string, error) { return numbers.Encode(turn.Add(1) % numbers.Max()) }),
+			looped("FF1's ten AES blocks", tenBlocks)),
+		versus("decode a number",
+			looped("redisid", func(ctx) (int64, error) { return numbers.Decode(typed[turn.Add(1)%int64(len(typed))]) }),
+			looped("FF1's ten AES blocks", tenBlocks)),
 	}
 }
 
