@@ -28,7 +28,7 @@ local function finishDay(state, history, record)
   local date = string.match(record, '%d+$')
   local tally = record .. ' ' .. history
   local count = tonumber(redis.call('HMGET', state, tally)[1]) or 0
-  -- guard history-never-falls: after a reset, a day can be finished twice.
+  -- guard history-never-falls: a repair may have copied a day key that other programs had raised.
   local earlier = tonumber(redis.call('HMGET', history, date)[1]) or 0
   -- guard history: the day key may be evicted.
   if count > earlier then

@@ -1,8 +1,45 @@
 -- What a count needs when it is a day's first, or its two copies differ: see days.lua.
 
+-- Returns why a name with this record cannot mint on `day`, or nil.
+local function whyNotThisDay(day, record)
+  -- guard plain-numbers: another spelling would be another day, with a tally of its own.
+  if day.record ~= string.format('%d %d %d', day.epoch, day.zone, day.date) then
+    return 'arguments'
+  end
+  -- guard record-damaged: the epoch of any other text is unknown.
+  local epoch, zone = string.match(record or day.record, '^(%-?%d+) (%-?%d+) %d+$')
+  if not epoch then
+    return 'damaged'
+  end
+  -- guard epoch: under two epochs, one ID stands for two different days' counts.
+  if tonumber(epoch) ~= day.epoch or tonumber(zone) ~= day.zone then
+    return 'epoch ' .. epoch .. ' ' .. zone
+  end
+end
+
+-- Returns a name's record, and what its history has for `day`. Or returns nil and a refusal.
+local function readName(day, history)
+  local record = redis.call('HMGET', day.state, history)[1]
+  local refusal = record ~= day.record and whyNotThisDay(day, record)
+  if refusal then
+    return nil, refusal
+  end
+  local date = string.format('%d', day.date)
+  local stored = redis.pcall('HMGET', history, date, 'oldest', 'retention')
+  -- guard history-is-hash: it may be another program's key.
+  if stored.err then
+    return nil, blame(stored, 'history')
+  end
+  return {
+    record = record,
+    count = tonumber(stored[1]) or 0,
+    oldest = tonumber(stored[2]) or day.date,
+    retention = tonumber(stored[3]),
+  }
+end
+
 -- Returns the name's retention, which is the longest that any caller has asked for.
-local function extendRetention(history, asked)
-  local stored = tonumber(redis.call('HMGET', history, 'retention')[1])
+local function extendRetention(history, stored, asked)
   -- guard longest-retention: another host may count on it.
   if stored == 0 or (stored and asked ~= 0 and stored >= asked) then
     return stored
@@ -11,9 +48,8 @@ local function extendRetention(history, asked)
   return asked
 end
 
-local function dropExpiredDays(day, history, oldest)
-  local retention = extendRetention(history, tonumber(day.retention))
-  oldest = math.min(tonumber(oldest) or day.date, day.date)
+local function dropExpiredDays(day, history, oldest, retention)
+  oldest = math.min(oldest, day.date)
   local firstKept = math.floor((day.now - retention + day.zone) / DAY) - 1
   -- guard kept-for-ever: no day expires.
   if retention == 0 then
@@ -26,39 +62,17 @@ local function dropExpiredDays(day, history, oldest)
   redis.call('HSET', history, 'oldest', string.format('%d', math.max(oldest, firstKept)))
 end
 
--- Makes `day` a name's latest. Returns the count that its history has for it, or nil and a refusal.
-local function beginDay(day, history)
-  -- guard plain-numbers: another spelling would be another day, with a tally of its own.
-  if day.record ~= string.format('%d %d %d', day.epoch, day.zone, day.date) then
-    return nil, 'arguments'
-  end
-  local record = redis.call('HMGET', day.state, history)[1] or day.record
-  local epoch, zone = string.match(record, '^(%-?%d+) (%-?%d+) %d+$')
-  -- guard record-damaged: its epoch is unknown.
-  if not epoch then
-    return nil, 'damaged'
-  end
-  -- guard epoch: under two epochs, one ID stands for two different days' counts.
-  if tonumber(epoch) ~= day.epoch or tonumber(zone) ~= day.zone then
-    return nil, 'epoch ' .. epoch .. ' ' .. zone
-  end
-  local stored = redis.pcall('HMGET', history, string.format('%d', day.date), 'oldest')
-  -- guard history-is-hash: it may be another program's key.
-  if stored.err then
-    return nil, blame(stored, 'history')
-  end
-
-  if record ~= day.record then
-    finishDay(day.state, history, record)
+-- Makes `day` a name's latest.
+local function beginDay(day, history, name, retention)
+  if name.record then
+    finishDay(day.state, history, name.record)
   end
   redis.call('HSET', day.state, history, day.record)
-  dropExpiredDays(day, history, stored[2])
-  return tonumber(stored[1]) or 0
+  dropExpiredDays(day, history, name.oldest, retention)
 end
 
 -- Gives a day key the TTL of the name's retention, unless it has a longer one.
-local function setTTL(day, dayKey, history)
-  local retention = extendRetention(history, tonumber(day.retention))
+local function setTTL(day, dayKey, retention)
   local ttl = redis.call('TTL', dayKey)
   if retention == 0 then
     -- guard no-ttl: SET takes it off, and needs no further right.
@@ -108,17 +122,23 @@ end
 local function tend(day, dayKey, history, n, count, tallied)
   local tally = day.record .. ' ' .. history
   local refusal = whyNoCount(count, tallied)
-  local earlier = 0
-  if not refusal and tallied == n then
-    earlier, refusal = beginDay(day, history)
+  local name
+  if not refusal then
+    name, refusal = readName(day, history)
   end
   if refusal then
     -- guard refusal-undone: nothing was minted, and the next call must be judged as this one was.
     undo(day, dayKey, tally, n, count, tallied)
     return nil, refusal
   end
+
+  local retention = extendRetention(history, name.retention, tonumber(day.retention))
+  -- Only the record can tell: a call that failed part-way may have left a tally.
+  if name.record ~= day.record then
+    beginDay(day, history, name, retention)
+  end
   -- guard day-resumes: after a reset, the clock comes to a finished day again.
-  tallied = tallied + earlier
+  tallied = math.max(tallied, name.count + n)
 
   local shortfall = 0
   -- guard day-key-low: it was evicted, deleted or lowered.
@@ -128,6 +148,6 @@ local function tend(day, dayKey, history, n, count, tallied)
   end
   -- guard tally-low: other programs count on the day key too.
   redis.call('HSET', day.state, tally, string.format('%d', count))
-  setTTL(day, dayKey, history)
+  setTTL(day, dayKey, retention)
   return count, tallied - n, shortfall
 end
