@@ -79,8 +79,8 @@ func (m *Memory) Doubt() { m.calls = moreThanAny }
 // Learn takes in a reply, and reports whether its IDs may be used. They may not if a reply
 // that overtook it has shown a later term, a second of another term that is as late, or a loss.
 func (m *Memory) Learn(h Header) bool {
-	m.Answered(h.Replaced)
 	if h.Term == m.text {
+		m.Answered(h.Replaced)
 		m.second, m.calls = max(m.second, h.Second), max(m.calls, h.Calls)
 		return m.calls != moreThanAny
 	}
@@ -90,6 +90,7 @@ func (m *Memory) Learn(h Header) bool {
 	if err != nil || (m.text != "" && !isReset && !isLater) {
 		return false
 	}
+	m.Answered(h.Replaced)
 	m.text = strings.Clone(h.Term)
 	m.boxed, m.term, m.second, m.calls = m.text, term, h.Second, h.Calls
 	return true

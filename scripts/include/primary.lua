@@ -44,6 +44,13 @@ local function isNewPrimary(server, key, writer)
   return true
 end
 
+-- Returns the identity of the primary that this one has taken over from.
+local function predecessor(server, writer)
+  -- guard predecessor: its replid may have changed since it last wrote the hash.
+  local replid = not server.info.err and string.match(server.info, 'master_replid2:(0*[1-9a-f]%x*)')
+  return replid or writer
+end
+
 -- Notes in a hash that this server writes it.
 local function sign(server, key, replaced)
   redis.call('HSET', key, 'format', FORMAT, 'replaced', replaced or '-')

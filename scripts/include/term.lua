@@ -125,6 +125,8 @@ end
 -- Makes the term of a hash that has none. `side` is the one that a move has left for new hashes.
 local function createTerm(server, state, seen, side, isDamaged)
   local term = blankTerm(side)
+  -- guard second-survives: the hash may have lost only its term.
+  term.second = tonumber(redis.call('HMGET', state, 'second')[1]) or 0
   -- guard state-lost: the caller knows of a history that Redis does not.
   if seen then
     return startTerm(server, state, laterOf(term, seen), 'StateLost')
@@ -178,7 +180,7 @@ local function resolveDoubts(server, state, term, writer, seen)
   -- guard new-primary: it may lack writes, and the old one may still be serving.
   if isNewPrimary(server, state, writer) then
     term = startTerm(server, state, parent, 'NewPrimary')
-    replaced = writer
+    replaced = predecessor(server, writer)
   elseif isLost then
     local wasRemade = term.era == 0 and term.text ~= seen.text
     term = startTerm(server, state, parent, wasRemade and 'StateLost' or 'Rollback')
@@ -201,12 +203,17 @@ end
 -- Returns the term, and why it cannot mint yet, if so. `side` is for a hash that is new.
 local function enterTerm(server, state, seen, side)
   local term, writer = readTerm(state)
+  -- guard lost-term-waits: a term has no child before it opens, even if Redis has lost it.
+  if seen and waitFor(server, seen) then
+    return seen, waitFor(server, seen)
+  end
   if term then
     checkSide(term.side)
-    -- guard doubts-wait: or they would start terms without bound.
-    if not waitFor(server, term) then
-      term = resolveDoubts(server, state, term, writer, seen)
+    -- guard doubts-wait: the same for the stored term, or terms would start without bound.
+    if waitFor(server, term) then
+      return term, waitFor(server, term)
     end
+    term = resolveDoubts(server, state, term, writer, seen)
     return term, waitFor(server, term)
   end
 
