@@ -19,10 +19,9 @@ local oldEpoch, oldZone, date = string.match(record, '^(%-?%d+) (%-?%d+) (%d+)$'
 local dayEnd = (tonumber(date) + 1) * DAY - tonumber(oldZone)
 local used = math.min(term.second, dayEnd) - tonumber(oldEpoch) + epoch
 -- guard epoch-keeps-order: those seconds would otherwise come again.
-if used >= server.now then
-  term.second = math.max(term.second, used)
-  term = startTerm(server, state, term)
-end
+term.second = math.max(term.second, used)
+-- guard epoch-ends-term: Buffers would go on pairing their counts with the old epoch's seconds.
+term = startTerm(server, state, term)
 
 -- guard epoch-saves-day: the tally is filed under the old record.
 finishDay(state, history, record)
