@@ -1,6 +1,7 @@
 -- Mints IDs: reads the clock, increments each name's day key, sets its TTL, and composes the ID.
 --
--- KEYS   the state hash; then each name's day key and history
+-- KEYS   the state hash, icr:state; then each name's day key, icr:NAME:YYYY:MM:DD, and history,
+--        icr:NAME:history. On a Cluster each NAME holds one {TAG}, and the hash is icr:{TAG}:state.
 -- ARGV   epoch      the midnight that seconds count from, in Unix time
 --        zone       that midnight's offset from UTC, in seconds
 --        date       of the day keys, in days since 1970
@@ -13,7 +14,7 @@
 -- Reply  Lines. The first is 'NOW TERM SECOND CALLS CAUSE REPLACED'. Then, if nothing was minted:
 --          wait MICROSECONDS   call again after that long
 --          date DATE           call again with that date's keys
---          side                call again with the side that a move has left, or else 'none'
+--          side                call again with the value of icr:{1}:mark, or 'none' if it has none
 --          early, exhausted    the clock is before the epoch, or 2^31 seconds after it
 --        or else a line for each name:
 --          ID [SHORTFALL]      the first of its IDs, and how far its day key was too low
