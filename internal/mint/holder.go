@@ -106,7 +106,10 @@ func (h *holder) hold(ctx context.Context, requests []*block.Request) error {
 	asked := flight.Now()
 	header, err := s.Hold(ctx, cmd, &m, &h.receipt)
 	// A lasting refusal has met the earlier tries too, and would meet every later call.
-	if store.MayBlameOneName(err) && (isFirstTry || errs.Lasting(err)) {
+	isRefused := store.MayBlameOneName(err) && (isFirstTry || errs.Lasting(err))
+	// The next try may be for another date, on which the waiters' IDs must then count.
+	isPutOff := isFirstTry && err != nil && header.Now != 0
+	if isRefused || isPutOff {
 		h.giveReportBack(requests)
 	}
 	err = h.afterReport(err)
