@@ -3,13 +3,14 @@ package faults
 import (
 	"context"
 	"slices"
-	"sync/atomic"
+	"sync"
 	"time"
 
 	"github.com/gomodule/redigo/redis"
 	"github.com/stretchr/testify/require"
 
 	"github.com/redisid/redisid"
+	"github.com/redisid/redisid/internal/redistest"
 )
 
 // bufferStories say what must hold of a Buffer's blocks, and of its counts.
@@ -17,25 +18,33 @@ var bufferStories = map[string]func(*lab){
 	"rollback under a Buffer": func(l *lab) {
 		h, rollBack := l.host(), l.snapshot()
 		h.buffered(1)
+		resume := h.pause()
 		l.step(time.Second)
 		rollBack()
-		l.host().mintN("order", 100)
-		h.buffered(99)
-	},
-	"late report changes no count": func(l *lab) {
-		h := l.host()
-		var first atomic.Pointer[[]string]
-		keepFirst := func(args []string) {
-			if args[2] == "4" {
-				kept := slices.Clone(args)
-				first.CompareAndSwap(nil, &kept)
-			}
+		for range 10 { // so that no calls seem to be missing
+			l.stranger().take(10)
 		}
-		h.intercept.Store(&keepFirst)
-		h.buffered(1)
-		h.awaitCount(1)
-		l.server.Do("EVAL", redis.Args{}.AddFlat((*first.Load())[1:])...)
-		require.EqualValues(l, 1, h.count())
+		resume()
+		h.bufferedUntil(func(id redisid.ID) bool { return utc.Time(id).After(noon) })
+	},
+	"late reports change no count": func(l *lab) {
+		h := l.host()
+		var mu sync.Mutex
+		var calls [][]string
+		keep := func(args []string) {
+			mu.Lock()
+			defer mu.Unlock()
+			calls = append(calls, slices.Clone(args))
+		}
+		h.intercept.Store(&keep)
+		h.buffered(2)
+		require.NoError(l, h.Close())
+		mu.Lock()
+		defer mu.Unlock()
+		for _, call := range calls {
+			l.server.Do(call[0], redis.Args{}.AddFlat(call[1:])...)
+		}
+		require.EqualValues(l, 2, l.host().count())
 	},
 	"counts after a loss": func(l *lab) {
 		h, other := l.host(), l.host()
@@ -44,44 +53,109 @@ var bufferStories = map[string]func(*lab){
 		require.NoError(l, other.Close())
 		l.server.Do("SAVE")
 		h.buffered(500)
+		h.awaitCount(502)
+		h.buffered(1)
 		l.server.Restart()
 		require.NoError(l, h.Close())
 		counts, err := l.host().Count(ctx, "order", redisid.Period{})
 		require.NoError(l, err)
-		require.EqualValues(l, 99, counts.Reserved-counts.Total, "what the other host dropped")
+		require.GreaterOrEqual(l, counts.Total, int64(2), "what Redis has not lost")
+		require.GreaterOrEqual(l, counts.Reserved-counts.Total, int64(99), "what the other host dropped")
 	},
-	"receipts expire or are deleted": func(l *lab) {
+	"receipts expire": func(l *lab) {
+		h := l.host()
+		h.buffered(2)
+		require.Len(l, l.server.Keys("*:receipt"), 1)
+		require.NoError(l, h.Close())
+		l.step(time.Hour + time.Second)
+		require.Empty(l, l.server.Keys("*:receipt"))
+	},
+	"refused Buffer counts nothing": func(l *lab) {
+		h := l.host()
+		l.server.Do("SET", noonKey, "mine")
+		_, err := h.Buffer("order").Next(ctx)
+		require.ErrorIs(l, err, redisid.ErrBadKey)
+		require.NoError(l, h.Close())
+		l.server.Do("DEL", noonKey)
+		other := l.host()
+		other.buffered(1)
+		require.EqualValues(l, 1, other.count())
+	},
+	"forbidden name stops no other Buffer": func(l *lab) {
+		h := l.host()
+		l.server.Do("ACL", "SETUSER", "default", "resetkeys", "~icr:state", "~icr:*:receipt", "~icr:order:*")
+		h.lose.Store(true)
+		_, err := h.Buffer("secret").Next(ctx)
+		require.ErrorIs(l, err, redisid.ErrRefused)
+		h.buffered(2)
+		require.NoError(l, h.Close())
+		require.EqualValues(l, 2, l.host().count())
+	},
+	"first ID after midnight counts on its own day": func(l *lab) {
+		h, other := l.host(), l.host()
+		other.buffered(1)
+		l.step(day)
+		h.buffered(1)
+		require.Equal(l, []int64{1, 1}, h.days())
+	},
+	"Buffer under a former epoch": func(l *lab) {
 		h := l.host()
 		h.buffered(1)
-		require.Positive(l, l.server.Int("TTL", l.server.Keys("*:held")[0]))
-		require.Equal(l, l.server.Int("TTL", noonKey), l.server.Int("TTL", "icr:order:2031:unused"))
-		require.NoError(l, h.Close())
-		require.Empty(l, l.server.Keys("*:held"))
+		resume := h.pause()
+		l.setEpoch(-6 * time.Hour) // whose next day has the same counts, in seconds that the Buffer has yet to reach
+		l.step(time.Minute)
+		resume()
+		buffer := h.Buffer("order", redisid.WithBlockSize(100))
+		for {
+			id, err := buffer.Next(ctx)
+			if err != nil {
+				require.ErrorIs(l, err, redisid.ErrEpochMismatch)
+				return
+			}
+			require.Equal(l, noon, utc.Time(id), "its counts must get no later second")
+			time.Sleep(25 * time.Millisecond)
+		}
 	},
-	"refused Buffer holds nothing": func(l *lab) {
-		l.server.Do("SET", noonKey, "mine")
-		_, err := l.host().Buffer("order").Next(ctx)
-		require.ErrorIs(l, err, redisid.ErrBadKey)
-		require.Empty(l, l.server.Keys("*:held"))
+	"Close under another format": func(l *lab) {
+		h := l.host()
+		h.buffered(1)
+		l.server.Do("HSET", "icr:state", "format", 3)
+		before := l.data()
+		h.buffered(1)
+		require.Error(l, h.Close())
+		require.Equal(l, before, l.data())
 	},
 }
 
-// buffered takes n IDs from a Buffer with blocks of 100. Before the last, it lets the
-// Buffer hear from the server.
-func (h *host) buffered(n int) {
+// buffered takes n IDs from a Buffer with blocks of 100, and returns the last.
+func (h *host) buffered(n int) (last redisid.ID) {
 	buffer := h.Buffer("order", redisid.WithBlockSize(100))
-	for i := range n {
-		if i > 0 && i == n-1 {
-			time.Sleep(2 * time.Second)
-		}
-		require.NoError(h.lab, h.try(func(ctx context.Context) error {
-			id, err := buffer.Next(ctx)
-			if err == nil {
-				h.took("order", span{int64(id), 1})
-			}
+	for range n {
+		require.NoError(h.lab, h.try(func(ctx context.Context) (err error) {
+			last, err = buffer.Next(ctx)
 			return err
 		}))
+		h.took("order", span{int64(last), 1})
 	}
+	return last
+}
+
+// bufferedUntil takes IDs slowly, so that a heartbeat comes before the block runs out.
+func (h *host) bufferedUntil(isDone func(redisid.ID) bool) {
+	redistest.Await(h.lab, "the Buffer", func() bool {
+		time.Sleep(50 * time.Millisecond)
+		return isDone(h.buffered(1))
+	})
+}
+
+// pause holds back the calls that the host has yet to make.
+func (h *host) pause() (resume func()) {
+	resumed := make(chan struct{})
+	wait := func([]string) { <-resumed }
+	h.intercept.Store(&wait)
+	resume = sync.OnceFunc(func() { close(resumed) })
+	h.lab.Cleanup(resume)
+	return resume
 }
 
 func (h *host) count() int64 {
@@ -91,5 +165,5 @@ func (h *host) count() int64 {
 }
 
 func (h *host) awaitCount(atLeast int64) {
-	require.Eventually(h.lab, func() bool { return h.count() >= atLeast }, 10*time.Second, 10*time.Millisecond)
+	redistest.Await(h.lab, "the count", func() bool { return h.count() >= atLeast })
 }

@@ -1,19 +1,18 @@
 package faults
 
 import (
-	"strings"
+	"strconv"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/redisid/redisid"
-	"github.com/redisid/redisid/internal/admin"
+	"github.com/redisid/redisid/internal/store"
 )
 
 // countStories say how long counts are kept.
 var countStories = map[string]func(*lab){
 	"finished days outlive eviction": func(l *lab) {
-		east := redisid.WithEpoch(time.Date(2022, 1, 1, 0, 0, 0, 0, time.FixedZone("", 8*3600)))
 		for i := range 3 {
 			h := l.open(false, east)
 			h.mintN("order", 10*(i+1))
@@ -29,29 +28,30 @@ var countStories = map[string]func(*lab){
 	},
 	"late report outlives eviction": func(l *lab) {
 		late, other := l.host(), l.host()
-		late.buffered(1)
-		other.buffered(1)
+		late.buffered(2)
+		other.buffered(2)
 		l.step(day)
 		l.host().buffered(1)
-		l.server.Do("DEL", "icr:order:2031:unused")
+		l.evict()
 		require.NoError(l, late.Close())
 		require.NoError(l, other.Close())
 		l.evict()
-		require.EqualValues(l, 2, l.host().days()[0])
+		require.EqualValues(l, 4, l.host().days()[0])
 	},
-	"unused hash evicted under a Buffer": func(l *lab) {
+	"eviction under a Buffer": func(l *lab) {
+		h := l.host()
+		h.buffered(2)
+		l.evict()
+		require.NoError(l, h.Close())
+		require.EqualValues(l, 2, l.host().count())
+	},
+	"count stays within what was reserved": func(l *lab) {
 		h := l.host()
 		h.buffered(1)
-		l.server.Do("DEL", "icr:order:2031:unused")
-		require.NoError(l, h.Close())
-		require.EqualValues(l, 1, l.host().count())
-	},
-	"unused total stays at 0 or above": func(l *lab) {
-		h := l.host()
+		l.server.Do("HSET", "icr:order:history", noonUnused, 0)
 		h.buffered(1)
-		l.server.Do("HSET", "icr:order:2031:unused", noon.YearDay(), 0)
 		require.NoError(l, h.Close())
-		require.Zero(l, l.server.Int("HGET", "icr:order:2031:unused", noon.YearDay()))
+		require.EqualValues(l, 100, l.host().count())
 	},
 	"count of a day with no unused number": func(l *lab) {
 		for range 2 {
@@ -60,19 +60,21 @@ var countStories = map[string]func(*lab){
 			require.NoError(l, h.Close())
 			l.step(day)
 		}
-		l.server.Do("HSET", "icr:order:2031:unused", noon.YearDay(), "x")
-		require.Equal(l, []int64{1, 1}, l.host().days())
+		l.server.Do("HSET", "icr:order:history", noonUnused, "x")
+		require.Equal(l, []int64{100, 1}, l.host().days(), "all that was reserved")
 	},
 	"copies expire": func(l *lab) {
 		long, short := l.open(false, redisid.WithRetention(3*day)), l.open(false, redisid.WithRetention(day))
 		long.mint()
+		fields := l.server.Int("HLEN", "icr:state")
 		for range 10 {
 			l.step(day)
 			short.mint()
 		}
 		l.evict()
 		require.Equal(l, []int64{1, 1, 1, 1}, short.days(), "today, and the longer retention")
-		require.LessOrEqual(l, strings.Count(l.server.Text("HGET", "icr:state", "days:name:order"), "="), 6)
+		require.LessOrEqual(l, l.server.Int("HLEN", "icr:order:history"), int64(6), "four days, the retention and the oldest")
+		require.Equal(l, fields, l.server.Int("HLEN", "icr:state"))
 	},
 	"kept for ever": func(l *lab) {
 		h, keeper := l.host(), l.open(false, redisid.WithRetention(0))
@@ -84,18 +86,10 @@ var countStories = map[string]func(*lab){
 		}
 		h.buffered(1)
 		require.NoError(l, h.Close())
-		require.Contains(l, l.server.Text("INFO", "keyspace"), "expires=0")
+		l.evict()
+		require.Len(l, l.server.Keys("icr:order:2031:*"), 5, "no day key has a TTL")
 		l.server.Do("DEL", noonKey)
 		require.EqualValues(l, 2, keeper.days()[0])
-	},
-	"kept for ever by an earlier release": func(l *lab) {
-		l.open(false, redisid.WithRetention(0)).mint()
-		l.server.Do("HDEL", "icr:state", "kept:name:order")
-		for range 2 {
-			l.host().mint()
-			l.step(day)
-		}
-		require.Contains(l, l.server.Text("INFO", "keyspace"), "expires=0")
 	},
 	"receipt evicted": func(l *lab) {
 		h := l.host()
@@ -109,24 +103,109 @@ var countStories = map[string]func(*lab){
 		l.step(time.Hour)
 		l.host().mint()
 		l.step(-time.Hour)
-		h := l.host()
-		repair, err := admin.Of(h.Generator).Reset(ctx, "order")
-		require.NoError(l, err)
-		require.NoError(l, repair.Apply(ctx))
+		l.repair(l.operator().Reset(ctx, "order"))
 		l.evict()
 		l.step(time.Hour)
-		h.mint()
+		l.host().mint()
 	},
-	"stale repair": func(l *lab) {
+	"finished day comes again": func(l *lab) {
+		l.host().mintN("order", 10)
+		l.step(day)
+		l.host().mintN("order", 20)
+		l.step(-day)
+		l.repair(l.operator().Reset(ctx, "order"))
+		l.evict()
 		h := l.host()
 		h.mint()
-		l.step(-time.Hour)
-		repair, err := admin.Of(h.Generator).Reset(ctx, "order")
-		require.NoError(l, err)
+		l.step(day)
 		h.mint()
-		require.ErrorContains(l, repair.Apply(ctx), "being minted")
+		require.Equal(l, []int64{11, 21}, h.days())
+	},
+	"copied count outlives the day": func(l *lab) {
+		h := l.host()
+		h.mint()
+		l.server.Do("INCRBY", noonKey, 10) // as Java hosts do
+		l.repair(l.operator().CopyCounts(ctx))
+		l.step(day)
+		h.mint()
+		l.evict()
+		require.Equal(l, []int64{11, 1}, h.days())
+	},
+	"day begun by a call that failed part-way": func(l *lab) {
+		h := l.host()
+		h.mintN("order", 10)
+		l.step(day)
+		l.server.Do("ACL", "SETUSER", "default", "-incrby")
+		h.refused(redisid.ErrRefused, "")
+		l.server.Do("ACL", "SETUSER", "default", "+incrby")
+		h.mintN("order", 20)
+		l.evict()
+		require.Equal(l, []int64{10, 21}, h.days(), "with the one that nobody got")
+	},
+	"repairs lose no count": func(l *lab) {
+		h := l.host()
+		h.mintN("order", 10)
+		l.step(day)
+		h.mintN("order", 100)
+		l.step(-time.Hour)
+		l.evict()
+		for i, repair := range []func(){
+			func() { l.repair(l.operator().Reset(ctx, "order")) },
+			func() {
+				l.server.Do("HSET", "icr:state", "icr:order:history", "damaged")
+				l.repair(l.operator().Reset(ctx, "order"))
+			},
+			func() { l.repair(l.operator().SetRetention(ctx, "order", 900*day)) },
+			func() { l.repair(l.operator().CopyCounts(ctx)) },
+			func() { l.setEpoch(-day) },
+			func() { l.setEpoch(day) },
+		} {
+			l.step(time.Second)
+			repair()
+			require.Equal(l, []int64{10, 100}, h.days(), "after repair %d", i)
+		}
+	},
+	"repair under another format": func(l *lab) {
+		l.host().mint()
+		repair, err := l.operator().SetRetention(ctx, "order", 900*day)
+		require.NoError(l, err)
+		operator := l.operator()
+		l.server.Do("HSET", "icr:state", "format", 3)
+		before := l.data()
+		require.ErrorIs(l, repair.Apply(ctx), redisid.ErrRefused)
+		require.ErrorIs(l, operator.KeepForEver(ctx, operator.Layout.Name("order")), redisid.ErrRefused)
+		require.Equal(l, before, l.data())
+	},
+	"Count under another format": func(l *lab) {
+		l.server.Do("HSET", "icr:state", "format", 3)
+		_, err := l.host().Count(ctx, "order", redisid.Period{})
+		require.ErrorIs(l, err, redisid.ErrRefused)
+	},
+	"Count of a key of another type": func(l *lab) {
+		l.server.Do("RPUSH", noonKey, "mine")
+		_, err := l.host().Count(ctx, "order", redisid.Period{})
+		require.ErrorIs(l, err, redisid.ErrBadKey)
+	},
+	"stale repair": func(l *lab) {
+		h, operator := l.host(), l.operator()
+		h.mint()
+		l.server.Do("INCR", noonKey) // as Java hosts do
+		history, err := operator.ReadHistory(ctx, operator.Layout.Name("order"), []store.Date{store.DateOf(noon)})
+		require.NoError(l, err)
+		h.mintN("order", 10)
+		l.step(day)
+		h.mint()
+
+		edit := history.Edit()
+		edit.CopyKeys(history)
+		err = operator.Write(ctx, edit.Done())
+		l.evict()
+		require.Equal(l, []int64{12, 1}, h.days())
+		require.ErrorIs(l, err, store.ErrChanged)
 	},
 }
+
+var noonUnused = "unused:" + strconv.FormatInt(dateOf(noon), 10)
 
 // evict deletes all that volatile-lru could.
 func (l *lab) evict() {

@@ -141,6 +141,25 @@ func (l *lab) snapshot() (rollBack func()) {
 	}
 }
 
+// data returns all that the server holds, in a form that can be compared.
+func (l *lab) data() map[string]any {
+	data := map[string]any{}
+	for _, key := range l.server.Keys("*") {
+		value, err := redis.StringMap(l.server.Try("HGETALL", key))
+		if err != nil {
+			value = map[string]string{"": l.server.Text("GET", key)}
+		}
+		data[key] = []any{value, l.server.Int("PTTL", key)}
+	}
+	return data
+}
+
+// took notes values, which must be new.
+func (l *lab) took(name string, got span) {
+	l.taken[name] = append(l.taken[name], got)
+	require.Zero(l, overlap(l.taken[name]), "repeats")
+}
+
 // host is a Generator that runs the lab's version of the scripts.
 type host struct {
 	*redisid.Generator
@@ -219,8 +238,7 @@ func (h *host) try(call func(context.Context) error) error {
 
 // took notes values, which must be new and above the host's last.
 func (h *host) took(name string, got span) {
-	h.lab.taken[name] = append(h.lab.taken[name], got)
-	require.Zero(h.lab, overlap(h.lab.taken[name]), "repeats")
+	h.lab.took(name, got)
 	if last, ok := h.last[name]; ok {
 		require.Greater(h.lab, got.first, last, "one host's order")
 	}

@@ -279,6 +279,9 @@ func play(t *testing.T, setUp func(*testing.T) scene) {
 	for name, start := range map[string]func(*load, int){"long-lived": (*load).startLongLived, "forgetful": (*load).startForgetful} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
+			if name == "forgetful" {
+				redistest.Long(t)
+			}
 			l := newLoad(t, setUp(t))
 			require.NoError(t, l.longLived(0).CreateSequence(ctx, "ticket", 0))
 			for host := range hosts {

@@ -114,6 +114,7 @@ func (c *chaos) failOver() {
 // values: with clocks that jump by days, it is their memory that covers a loss.
 func TestRandomFaults(t *testing.T) {
 	t.Parallel()
+	redistest.Long(t)
 	c := &chaos{random: rand.New(rand.NewPCG(*seed, 0))}
 	c.primary, c.replica = redistest.StartAt(t, noon), redistest.StartAt(t, noon)
 	c.address = redistest.NewProxy(t, c.primary.Addr)

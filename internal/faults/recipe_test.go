@@ -79,5 +79,5 @@ func TestBesideJavaInUTC8AcrossMidnight(t *testing.T) {
 	}
 	require.Zero(t, l.endure())
 	assert.ElementsMatch(t, []string{"icr:order:2031:05:17", "icr:order:2031:05:18"}, s.Keys("icr:order:????:??:??"))
-	assert.Equal(t, "0", s.Text("HGET", "icr:state", "offset"), "both shared one counter, with no offset to part them")
+	assert.Regexp(t, firstTerm, s.Text("HGET", "icr:state", "term"), "both shared one counter, with no offset to part them")
 }

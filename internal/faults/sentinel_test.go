@@ -71,7 +71,7 @@ func TestSentinelWithTLSCredentialsAndBadAddresses(t *testing.T) {
 	g := newLoad(t, scene{open: openURL(url, redisid.WithTLS(sec.TLS))}).longLived(0)
 	_, err := g.Next(ctx, "order")
 	require.NoError(t, err)
-	assert.Len(t, d.Primary.Keys("icr:order:*"), 1)
+	assert.Len(t, d.Primary.Keys("icr:order:????:??:??"), 1)
 
 	for wrong, want := range map[[2]string]string{
 		{"master_name=main", "master_name=other"}: `no Sentinel monitors "other"`,

@@ -63,7 +63,7 @@ var serverStories = map[string]func(*lab){
 			l.server.Do("SAVE")
 			h.mint()
 		}
-		require.EqualValues(l, 3, l.server.Int("HGET", "icr:state", "era"))
+		require.Regexp(l, `^3\.`, l.server.Text("HGET", "icr:state", "term"), "a term for each start")
 	},
 	"failover and back": func(l *lab) {
 		other, h := l.replica(), l.host()
@@ -74,10 +74,6 @@ var serverStories = map[string]func(*lab){
 		l.follow(l.server, other)
 		l.server.Promote()
 		l.host().mint()
-	},
-	"hash of the first release": func(l *lab) {
-		l.server.Do("HDEL", "icr:state", "home", "lapses", "dated", "wrapped", "calls")
-		require.EqualValues(l, 1, l.open(false).mint().Sequence())
 	},
 }
 

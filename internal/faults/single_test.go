@@ -15,6 +15,9 @@ import (
 	"github.com/redisid/redisid/internal/redistest"
 )
 
+// firstTerm matches the term that has no offset.
+const firstTerm = `^0\.0\.`
+
 // repeatedly injects a fault n times, each as soon as all are served again.
 func repeatedly(n int, fault func()) func(*load) {
 	return func(l *load) {
@@ -66,11 +69,11 @@ func TestEvictionOfAnyKey(t *testing.T) {
 		s := redistest.Start(t, "--maxmemory-policy", "allkeys-random", "--maxmemory", "8mb")
 		filler, n := strings.Repeat("x", 500_000), 0
 		return scene{open: openURL(s.URL()), losesCounter: true, refusal: redisid.ErrRefused, inject: repeatedly(3, func() {
-			born := s.Text("HGET", "icr:state", "born")
+			term := s.Text("HGET", "icr:state", "term")
 			redistest.Await(t, "the state hash to be evicted", func() bool {
 				n++
 				_, _ = s.Try("SET", fmt.Sprint("filler", n), filler) // may itself find no room
-				return s.Text("HGET", "icr:state", "born") != born
+				return s.Text("HGET", "icr:state", "term") != term
 			})
 			// Make room, so that eviction stops.
 			for _, key := range s.Keys("filler*") {
@@ -151,11 +154,10 @@ func TestClockSteps(t *testing.T) {
 
 // nearWrap raises the count of order until its low bits are about to run out.
 func nearWrap(s *redistest.Server) {
-	const name = "order"
-	_, _ = s.Try("EVAL", `local record = redis.call('HGET', KEYS[1], 'name:' .. ARGV[1])
-		local offset, count = string.match(record, '(%d+) %d+ (%d+)$')
+	_, _ = s.Try("EVAL", `local offset = string.match(redis.call('HGET', KEYS[1], 'term'), '^%d+%.(%d+)')
+		local count = redis.call('GET', KEYS[2])
 		redis.call('INCRBY', KEYS[2], string.format('%d', math.max(2^32 - 5 - (offset + count) % 2^32, 0)))`,
-		2, "icr:state", "icr:"+name+s.Now().Format(":2006:01:02"), name) // fails if the name is gone
+		2, "icr:state", s.Now().Format("icr:order:2006:01:02")) // fails if either is gone
 }
 
 func TestCounterWraps(t *testing.T) {
@@ -250,6 +252,9 @@ func TestPrimaryVanishes(t *testing.T) {
 func TestTwoPrimaries(t *testing.T) {
 	for _, ahead := range []time.Duration{-2 * time.Second, 0, 2 * time.Second} {
 		t.Run(ahead.String(), func(t *testing.T) {
+			if ahead != 0 {
+				redistest.Long(t)
+			}
 			play(t, func(t *testing.T) scene {
 				p := startPair(t, ahead)
 				return scene{
@@ -282,7 +287,7 @@ func TestBackupsAndReplicasChangeNothing(t *testing.T) {
 			replica.Follow(s)
 			replica.Kill()
 			awaitExpiry()
-			assert.Zero(t, s.Int("HGET", "icr:state", "offset"))
+			assert.Regexp(t, firstTerm, s.Text("HGET", "icr:state", "term"))
 			assert.Less(t, l.highestValue.Load(), int64(1e6))
 		}}
 	})
