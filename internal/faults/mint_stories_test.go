@@ -51,14 +51,15 @@ var mintStories = map[string]func(*lab){
 		witness.take(10)
 	},
 	"known loss starts a term": func(l *lab) {
-		witness := l.host()
+		witness := l.witness()
+		witness.take(1)
 		l.step(2 * time.Second)
-		l.host().mint()
+		l.host().mintN("order", 10)
 		l.server.Do("FLUSHALL")
 		l.step(-time.Second)
-		_, _ = witness.tryMint("user", 1)
+		witness.try(1)
 		l.step(time.Second)
-		l.stranger().take(1)
+		l.stranger().take(10)
 	},
 	"Cluster flushed": func(l *lab) {
 		for range 3 {
@@ -267,9 +268,11 @@ var mintStories = map[string]func(*lab){
 		require.EqualValues(l, int64(1<<32+6), h.count())
 	},
 	"Java passes the wrap": func(l *lab) {
-		l.stranger().take(1)
+		o := l.stranger()
+		o.take(10)
 		l.server.Do("SET", noonKey, int64(1<<32))
-		l.stranger().take(1)
+		o.take(1)
+		o.take(1)
 	},
 	"wraps do not outrun the clock": func(l *lab) {
 		h := l.host()

@@ -8,7 +8,6 @@ local FORMAT = '2'
 -- Returns the clock and the identity. `shunned` is a primary that the caller knows was replaced.
 local function readServer(shunned)
   local time = redis.pcall('TIME')
-  -- guard time: no other clock will do.
   if time.err then
     error('NOTIME ' .. time.err)
   end
