@@ -18,6 +18,9 @@ import (
 func TestClusterFailover(t *testing.T) {
 	for _, key := range []string{"{order}", "ids_ticket"} {
 		t.Run(key, func(t *testing.T) {
+			if key == "ids_ticket" {
+				redistest.Long(t)
+			}
 			play(t, func(t *testing.T) scene {
 				c := redistest.StartCluster(t, unprotected)
 				primary := c.Owner(key)
@@ -101,6 +104,7 @@ func TestClusterSpreadsNamesAndOutlivesANode(t *testing.T) {
 
 func TestClusterOutlivesItsOnlySeed(t *testing.T) {
 	t.Parallel()
+	redistest.Long(t)
 	c := redistest.StartCluster(t, unprotected)
 	primary := c.Owner("order")
 	seed, heir := c.AddReplica(c.Other(primary)), c.AddReplica(primary)

@@ -73,8 +73,11 @@ func newLab(t *testing.T, rewrite func(source string) string) *lab {
 		t.Skip("a story chooses for itself whether its server has INFO")
 	}
 	l := &lab{T: t, rewrite: whole, taken: map[string][]span{}}
-	l.server = redistest.StartAt(t, noon.Add(-10*time.Second-20*time.Millisecond))
+	l.server = redistest.StartAt(t, noon.Add(-11*time.Second))
 	l.servers = []*redistest.Server{l.server}
+	l.at(noon.Add(-11 * time.Second))
+	l.server.Do("EVAL", l.script("open"), 2, "icr:state", "icr:ping") // so that no host waits for the first term
+	l.step(time.Second)
 	for range 4 {
 		l.spare = append(l.spare, l.open(false))
 	}

@@ -19,7 +19,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	redistest.Parallel(10)
+	redistest.Parallel(16)
 	m.Run()
 }
 

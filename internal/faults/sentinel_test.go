@@ -28,6 +28,7 @@ func TestSentinelAutomaticFailover(t *testing.T) {
 }
 
 func TestSentinelPrimaryHangs(t *testing.T) {
+	redistest.Long(t)
 	play(t, func(t *testing.T) scene {
 		d := redistest.StartSentinels(t, unprotected, 1)
 		return scene{open: openURL(d.URL), inject: func(l *load) {

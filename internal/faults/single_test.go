@@ -107,6 +107,7 @@ func TestCrashWithoutPersistence(t *testing.T) {
 }
 
 func TestCrashWithAOF(t *testing.T) {
+	redistest.Long(t)
 	play(t, func(t *testing.T) scene {
 		s := redistest.Start(t, "--appendonly", "yes")
 		return scene{open: openURL(s.URL()), inject: crashLoop(s)}
