@@ -47,7 +47,7 @@ func (e *Engine) Open(ctx context.Context) error {
 	header, err := e.store.Open(ctx)
 	l := e.useLane(e.store.Layout.State(""))
 	l.mu.Lock()
-	l.hear(header, err)
+	_ = l.hear(header, err) // there are no IDs to refuse
 	l.mu.Unlock()
 	if header.Cause == report.NewPrimary {
 		return cmp.Or(l.checkIdentity(ctx), err)
