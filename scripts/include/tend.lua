@@ -64,7 +64,7 @@ end
 
 -- Makes `day` a name's latest.
 local function beginDay(day, history, name, retention)
-  if name.record then
+  if name.record and name.record ~= day.record then
     finishDay(day.state, history, name.record)
   end
   redis.call('HSET', day.state, history, day.record)
@@ -133,8 +133,8 @@ local function tend(day, dayKey, history, n, count, tallied)
   end
 
   local retention = extendRetention(history, name.retention, tonumber(day.retention))
-  -- Only the record can tell: a call that failed part-way may have left a tally.
-  if name.record ~= day.record then
+  -- The tally alone cannot tell: a call that failed part-way may have left one.
+  if tallied == n or name.record ~= day.record then
     beginDay(day, history, name, retention)
   end
   -- guard day-resumes: after a reset, the clock comes to a finished day again.
