@@ -111,26 +111,27 @@ func (c *chaos) failOver() {
 }
 
 // TestRandomFaults mixes faults on real servers. Only long-lived hosts take sequence
-// values: with clocks that jump by days, it is their memory that covers a loss.
+// values: with clocks that jump by days, it is their memory that covers a loss. Where
+// a jump has made that too old, an operator restores the sequence.
 func TestRandomFaults(t *testing.T) {
 	t.Parallel()
 	redistest.Long(t)
 	c := &chaos{random: rand.New(rand.NewPCG(*seed, 0))}
 	c.primary, c.replica = redistest.StartAt(t, noon), redistest.StartAt(t, noon)
 	c.address = redistest.NewProxy(t, c.primary.Addr)
-	c.load = newLoad(t, scene{open: openURL(c.address.URL()), refusal: redisid.ErrRefused})
+	c.load = newLoad(t, scene{open: openURL(c.address.URL()), losesCounter: true, refusal: redisid.ErrRefused})
 	for host := range hosts {
 		g := c.longLived(host)
 		if host == 0 {
 			require.NoError(t, g.CreateSequence(ctx, "ticket", 0))
 		}
-		buffer, tickets := g.Buffer("order"), g.Sequence("ticket", redisid.WithBlockSize(1+2*host))
+		buffer, blocks := g.Buffer("order"), redisid.WithBlockSize(1+2*host)
 		for _, w := range []*worker{
 			{name: "order", take: takeNext(g, "order", 1)},
 			{name: "order", take: takeNext(g, "order", 200)},
 			{name: "user", take: takeNext(g, "user", 20)},
 			{name: "order", take: func(ctx context.Context) (span, error) { return one(buffer.Next(ctx)) }},
-			{name: "sequence", take: func(ctx context.Context) (span, error) { return one(tickets.Next(ctx)) }},
+			{name: "sequence", take: func(ctx context.Context) (span, error) { return c.takeValue(ctx, g, blocks) }},
 		} {
 			w.pause, w.quota = time.Millisecond, 8
 			c.start(w)

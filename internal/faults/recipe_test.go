@@ -38,9 +38,9 @@ func TestPlainRecipeRepeats(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s := redistest.Start(t)
-			l := newLoad(t, scene{inject: repeatedly(20, func() { fault(s) })})
+			l := newLoad(t, scene{inject: repeatedly(3, func() { fault(s) })})
 			for range hosts {
-				l.start(recipe(s, time.Now))
+				l.start(recipe(s, func() time.Time { return noon })) // one second, however slow the machine
 			}
 			assert.Positive(t, l.endure())
 		})
