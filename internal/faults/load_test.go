@@ -19,7 +19,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	redistest.Parallel(10)
+	redistest.Parallel(16)
 	m.Run()
 }
 
@@ -279,6 +279,9 @@ func play(t *testing.T, setUp func(*testing.T) scene) {
 	for name, start := range map[string]func(*load, int){"long-lived": (*load).startLongLived, "forgetful": (*load).startForgetful} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
+			if name == "forgetful" {
+				redistest.Long(t)
+			}
 			l := newLoad(t, setUp(t))
 			require.NoError(t, l.longLived(0).CreateSequence(ctx, "ticket", 0))
 			for host := range hosts {

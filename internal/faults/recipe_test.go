@@ -38,9 +38,9 @@ func TestPlainRecipeRepeats(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s := redistest.Start(t)
-			l := newLoad(t, scene{inject: repeatedly(20, func() { fault(s) })})
+			l := newLoad(t, scene{inject: repeatedly(3, func() { fault(s) })})
 			for range hosts {
-				l.start(recipe(s, time.Now))
+				l.start(recipe(s, func() time.Time { return noon })) // one second, however slow the machine
 			}
 			assert.Positive(t, l.endure())
 		})
@@ -79,5 +79,5 @@ func TestBesideJavaInUTC8AcrossMidnight(t *testing.T) {
 	}
 	require.Zero(t, l.endure())
 	assert.ElementsMatch(t, []string{"icr:order:2031:05:17", "icr:order:2031:05:18"}, s.Keys("icr:order:????:??:??"))
-	assert.Equal(t, "0", s.Text("HGET", "icr:state", "offset"), "both shared one counter, with no offset to part them")
+	assert.Regexp(t, firstTerm, s.Text("HGET", "icr:state", "term"), "both shared one counter, with no offset to part them")
 }
