@@ -2,8 +2,10 @@ package main
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/redisid/redisid/internal/admin"
+	"github.com/redisid/redisid/internal/upgrade"
 )
 
 type upgradeCommand struct{ dryRun }
@@ -19,23 +21,37 @@ func (c upgradeCommand) Run(s *session) error {
 		if err != nil {
 			return err
 		}
-		what := fmt.Sprintf("state hashes: %d, sequences: %d", survey.States, survey.Sequences)
-		var text string
-		switch {
-		case survey.States+survey.Sequences == 0:
-			text = "Nothing of prefix " + s.Prefix + " is in format 1."
-		case c.DryRun && survey.IsInUse:
-			text = what + "\nWould upgrade these, and stop the hosts of an earlier release that are using them. Nothing was changed."
-		case c.DryRun:
-			text = what + "\nWould upgrade these. Nothing was changed."
-		default:
-			text = what + "\nThese are now in format 2. Have Redis save a snapshot."
-			err = d.Upgrader.Run(s.ctx, survey)
-		}
+		lead, err := d.Upgrader.Lead(s.ctx, survey)
 		if err != nil {
-			return fmt.Errorf("%w: no host can mint until `redisid upgrade` is run again", err)
+			return err
 		}
-		asJSON := map[string]any{"states": survey.States, "sequences": survey.Sequences, "in_use": survey.IsInUse, "dry_run": c.DryRun}
-		return s.say(asJSON, "%s", text)
+		if !c.DryRun {
+			if err := d.Upgrader.Run(s.ctx, survey); err != nil {
+				return fmt.Errorf("%w: hosts may be unable to mint until `redisid upgrade` is run again", err)
+			}
+		}
+		asJSON := map[string]any{
+			"states": survey.States, "sequences": survey.Sequences, "in_use": survey.IsInUse,
+			"lead_seconds": lead.Seconds(), "dry_run": c.DryRun,
+		}
+		return s.say(asJSON, "%s", c.describe(s.Prefix, survey, lead))
 	})
+}
+
+func (c upgradeCommand) describe(prefix string, survey *upgrade.Survey, lead time.Duration) string {
+	if survey.States+survey.Sequences == 0 {
+		return "Nothing of prefix " + prefix + " is in format 1."
+	}
+	text := fmt.Sprintf("state hashes: %d, sequences: %d\n", survey.States, survey.Sequences)
+	if lead > 0 {
+		text += fmt.Sprintf("A name is %v ahead of the clock, and in format 2 all are. `redisid repair reset` takes them back, "+
+			"unless an epoch was changed.\n", lead)
+	}
+	switch {
+	case !c.DryRun:
+		return text + "These are now in format 2. Have Redis save a snapshot."
+	case survey.IsInUse:
+		return text + "Would upgrade these, and stop the hosts of an earlier release that are using them. Nothing was changed."
+	}
+	return text + "Would upgrade these. Nothing was changed."
 }

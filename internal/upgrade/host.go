@@ -87,26 +87,33 @@ func (u *Upgrader) attempt() error {
 
 func (u *Upgrader) upgradeIfQuiet(ctx context.Context) error {
 	survey, err := u.Survey(ctx)
-	for look := 0; err == nil && survey.IsInUse; look++ {
+	if err != nil {
+		return err
+	}
+	for look := 0; survey.IsInUse; look++ {
 		if look == looks {
 			return fmt.Errorf("%w: hosts of an earlier release are using it, and would be stopped", errs.Refused)
 		}
-		err = u.watch(ctx, survey)
-	}
-	if err != nil {
-		return err
+		survey, err = u.watch(ctx, survey)
+		if err != nil {
+			return err
+		}
 	}
 	return u.Run(ctx, survey)
 }
 
-// watch waits, and notes whether hosts have called meanwhile. It does not go by the server's clock, which may have been set back.
-func (u *Upgrader) watch(ctx context.Context, survey *Survey) error {
+// watch waits, and surveys again. It tells whether hosts have called meanwhile without the
+// server's clock, which may have been set back.
+func (u *Upgrader) watch(ctx context.Context, earlier *Survey) (*Survey, error) {
 	before := map[string]string{}
-	for _, h := range survey.hashes {
+	for _, h := range earlier.hashes {
 		before[h.key] = h.activity
 	}
 	flight.Sleep(ctx, quiet)
-	err := u.refresh(ctx, survey)
-	survey.IsInUse = slices.ContainsFunc(survey.hashes, func(h hash) bool { return h.format == first && h.activity != before[h.key] })
-	return err
+	survey, err := u.survey(ctx, earlier.servers)
+	if err != nil {
+		return nil, err
+	}
+	survey.IsInUse = slices.ContainsFunc(survey.hashes, func(h hash) bool { return h.isServing() && h.activity != before[h.key] })
+	return survey, nil
 }

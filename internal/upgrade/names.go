@@ -28,7 +28,10 @@ const (
 	carriedKind = "carried:" // the last second that it used under another epoch
 )
 
-var nameField = regexp.MustCompile(`(?s)^(?:(?:kept|days|unused|held|moved|carried):)?((?:name|escaped):.+)$`)
+var (
+	nameField = regexp.MustCompile(`(?s)^(?:(?:kept|days|unused|held|moved|carried):)?((?:name|escaped):.+)$`)
+	newRecord = regexp.MustCompile(`^(-?\d+ -?\d+ \d+|damaged)$`)
+)
 
 // record is 'EPOCH SECOND OFFSET FORCED COUNT', of a name's last ID.
 type record struct {
@@ -44,9 +47,12 @@ func parseRecord(text string) (record, bool) {
 	midnight, badEpoch := time.Parse("2006-01-02Z07:00", words[0])
 	second, badSecond := strconv.ParseUint(words[1], 10, 32)
 	count, badCount := strconv.ParseUint(words[4], 10, 53)
+	if badEpoch != nil || badSecond != nil || badCount != nil {
+		return record{}, false
+	}
 	epoch := store.EpochAt(midnight)
 	unix := epoch.Unix + int64(second)
-	return record{store.Record{Epoch: epoch, Date: epoch.DateAt(unix)}, unix, int64(count)}, badEpoch == nil && badSecond == nil && badCount == nil
+	return record{store.Record{Epoch: epoch, Date: epoch.DateAt(unix)}, unix, int64(count)}, true
 }
 
 // parseLedger reads ' DATE=N DATE=N'. Of two entries for one date, the later holds.
@@ -60,21 +66,38 @@ func parseLedger(text string) map[store.Date]int64 {
 	return ledger
 }
 
+// convertNames scans until it finds none left, since a failover during a scan may undo some of its work.
 func (u *Upgrader) convertNames(ctx context.Context, key string) error {
-	return u.store.ScanFields(ctx, key, converted, "*:*", func(page map[string]string) error {
-		records := map[string]bool{}
-		for field, value := range page {
-			// Under a prefix such as "name", a record of format 2 looks like these.
-			_, isHistory := u.store.Layout.ParseHistory(field)
-			isNew := isHistory && strings.Count(value, " ") == 2 && !strings.Contains(value, "=")
-			if parts := nameField.FindStringSubmatch(field); parts != nil && !isNew {
-				records[parts[1]] = true
-			}
-		}
-		return store.Each(ctx, slices.Collect(maps.Keys(records)), func(ctx context.Context, _ int, field string) error {
-			return store.UntilUnchanged(func() error { return u.convertName(ctx, key, field) })
+	for {
+		found := 0
+		err := u.store.ScanFields(ctx, key, converted, "*:*", func(page map[string]string) error {
+			records := u.recordsOf(page)
+			found += len(records)
+			return store.Each(ctx, records, func(ctx context.Context, _ int, field string) error {
+				return store.UntilUnchanged(func() error { return u.convertName(ctx, key, field) })
+			})
 		})
-	})
+		if err != nil || found == 0 {
+			return err
+		}
+	}
+}
+
+// recordsOf returns the record's field for each name that has an old field among these.
+func (u *Upgrader) recordsOf(fields map[string]string) []string {
+	records := map[string]bool{}
+	for field, value := range fields {
+		parts := nameField.FindStringSubmatch(field)
+		if parts == nil {
+			continue
+		}
+		// Under a prefix such as "name", the field of a record in format 2 matches too.
+		_, isHistory := u.store.Layout.ParseHistory(field)
+		if !isHistory || !newRecord.MatchString(value) {
+			records[parts[1]] = true
+		}
+	}
+	return slices.Collect(maps.Keys(records))
 }
 
 func (u *Upgrader) keysOf(field string) keys.Name {
@@ -87,29 +110,32 @@ func (u *Upgrader) keysOf(field string) keys.Name {
 
 // convertName moves a name's days to its history, and deletes its old fields and keys in the same step.
 func (u *Upgrader) convertName(ctx context.Context, key, field string) error {
-	fields := []any{field, keptKind + field, daysKind + field, unusedKind + field, heldKind + field, movedKind + field, carriedKind + field}
-	f, err := u.read(ctx, key, fields)
-	if err != nil {
+	converts := []any{field, keptKind + field, daysKind + field, unusedKind + field, heldKind + field}
+	f, err := u.read(ctx, key, append(converts, "format")...)
+	if err != nil || f["format"] != converted { // which the next step on the hash will find too
 		return err
 	}
-	b := at(key, converted).Add("HDEL", key, fields...)
-	for _, name := range fields[:5] {
-		b.Given(name.(string), f[name.(string)])
+	b := at(key, converted)
+	for _, each := range converts {
+		b.Given(each.(string), f[each.(string)])
 	}
+	b.Add("HDEL", key, append(converts, movedKind+field, carriedKind+field)...)
 
 	name := u.keysOf(field)
-	r, hasRecord := parseRecord(f[field])
 	days := oldDays{reserved: parseLedger(f[daysKind+field]), unused: parseLedger(f[unusedKind+field] + f[heldKind+field])}
-	switch {
-	case name.State != key: // the note of a move from another topology
+	// It is done already, or is only a move's note, which spells the name as the other side did.
+	isEmpty := f[field] == "" && f[keptKind+field] == "" && len(days.reserved) == 0
+	if isEmpty || name.State != key {
 		return u.store.Write(ctx, b)
-	case hasRecord:
+	}
+
+	r, isWhole := parseRecord(f[field])
+	if isWhole {
 		days.reserved[r.Date] = max(days.reserved[r.Date], r.count)
-		b.PutRecord(name, r.Record).PutTally(name, r.Record, days.reserved[r.Date])
-	case f[field] != "":
+		b.PutRecord(name, r.Record)
+		b.PutTally(name, r.Record, days.reserved[r.Date])
+	} else if f[field] != "" {
 		b.PutDamagedRecord(name)
-	case len(days.reserved) == 0 && f[keptKind+field] == "": // it is done already
-		return u.store.Write(ctx, b)
 	}
 	if err := u.readKeys(ctx, name, r, &days); err != nil {
 		return err
@@ -120,14 +146,24 @@ func (u *Upgrader) convertName(ctx context.Context, key, field string) error {
 	}
 	edit := b.EditHistory(name)
 	days.write(edit)
-	if kept := f[keptKind+field]; kept != "" {
-		edit.SetRetention(time.Duration(integer(kept)) * time.Second)
-	} else if days.lastTTL == -1 { // the first release noted no retention
-		edit.SetRetention(0)
-	} else if days.lastTTL > 0 {
-		edit.SetRetention(time.Duration(max(u.store.Clock.Now()+days.lastTTL-r.Epoch.Midnight(r.Date+1), 1)) * time.Second)
+	if seconds, isKnown := u.retention(f[keptKind+field], r, days.lastTTL); isKnown {
+		edit.SetRetention(time.Duration(seconds) * time.Second)
 	}
 	return u.store.Write(ctx, edit.Done())
+}
+
+// retention returns a name's, in seconds. The first release noted none, so there the TTL of the record's day tells.
+func (u *Upgrader) retention(kept string, r record, ttl int64) (seconds int64, isKnown bool) {
+	const noTTL, noKey = -1, -2
+	switch {
+	case kept != "":
+		return integer(kept), true
+	case ttl == noTTL:
+		return 0, true
+	case ttl == noKey:
+		return 0, false
+	}
+	return max(u.store.Clock.Now()+ttl-r.Epoch.Midnight(r.Date+1), 1), true
 }
 
 // oldDays is a name's days in format 1.

@@ -3,6 +3,7 @@ package upgrade
 import (
 	"cmp"
 	"context"
+	"math"
 
 	"github.com/redisid/redisid/internal/store"
 )
@@ -15,17 +16,32 @@ func (u *Upgrader) convertSequence(ctx context.Context, key, format string) erro
 	if format != fenced {
 		return thenNextStage(u.fence(ctx, key, format)) // it has gone back to a snapshot
 	}
-	f, err := u.read(ctx, key, []any{"was", "server", "home", "room", "rate", "at", "refilled"})
+	f, err := u.read(ctx, key, "was", "server", "home", "room", "rate", "at", "refilled", "recent")
 	if err != nil {
 		return err
 	}
 
-	b := at(key, fenced).Add("HDEL", key, "was", "home", "refilled", "recent", "aside").PutWriter(readWriter(f))
+	b := at(key, fenced).Add("HDEL", key, "was", "home", "refilled", "recent", "aside")
+	b.PutWriter(readWriter(f))
 	if f["room"] == "" {
-		b.Add("HSET", key, "room", fullRoom*cmp.Or(integer(f["rate"]), defaultRate))
+		b.Add("HSET", key, "room", u.firstReleaseRoom(f))
 	}
 	if f["was"] == retired {
 		b.Add("HSET", key, "retired", "1")
 	}
-	return u.store.Write(ctx, b.Add("HSET", key, "at", cmp.Or(f["at"], f["refilled"]), "format", store.Format))
+	b.Add("HSET", key, "at", cmp.Or(f["at"], f["refilled"]), "format", store.Format)
+	return u.store.Write(ctx, b)
+}
+
+// firstReleaseRoom returns the room of a sequence that has had no ceiling. Its hosts kept to no
+// rate, so if they came near it, a skip that is due must be as long as theirs would have been.
+func (u *Upgrader) firstReleaseRoom(f map[string]string) int64 {
+	rate := cmp.Or(number(f["rate"]), defaultRate)
+	room := fullRoom * rate
+	lastMinute := number(f["recent"])
+	if lastMinute/60 > rate/2 {
+		elapsed := math.Abs(float64(u.store.Clock.Now()+1) - number(f["refilled"]))
+		room = max(room, min(10*lastMinute*(1+elapsed), 1e15))
+	}
+	return int64(room)
 }

@@ -3,7 +3,6 @@ package upgrade
 import (
 	"cmp"
 	"context"
-	"strconv"
 	"strings"
 
 	"github.com/redisid/redisid/internal/store"
@@ -28,46 +27,61 @@ func (u *Upgrader) convertState(ctx context.Context, key, format string) error {
 
 // convertHeader writes a term that goes on from the old one, in a second after every name's last.
 func (u *Upgrader) convertHeader(ctx context.Context, key string) error {
-	seconds, err := u.readSeconds(ctx, key)
+	used, err := u.readSeconds(ctx, key, fenced)
 	if err != nil {
 		return err
 	}
-	f, err := u.read(ctx, key, headerFields)
+	f, err := u.read(ctx, key, headerFields...)
 	if err != nil {
 		return err
 	}
 
-	term := store.Term{Era: integer(f["era"]), Side: store.NoSide}
-	if u.store.Clock.Now() < integer(f["ends"]) {
-		term.Offset = integer(f["offset"])
+	nextSecond := u.store.Clock.Now() + 1
+	// A history that was lost may have used the second in which this one began.
+	if born := integer(f["born"]); born <= nextSecond {
+		used.last = max(used.last, born)
 	}
-	switch side := f["side"]; {
-	case f["was"] == retired:
-		term.Side = store.Retired
-	case side == "all":
+	term := readTerm(f)
+	// The term may have no offset, and must then wait rather than run ahead of the clock.
+	term.Opens = used.last + 1
+	writer := readWriter(f)
+	if used.isUnknown || used.last > nextSecond {
+		writer = store.Writer{} // so the first call starts another term, which has one
+	}
+
+	b := at(key, fenced).Add("HDEL", key, headerFields...)
+	b.PutWriter(writer)
+	b.PutTerm(term, used.last+1, used.floor)
+	b.Add("HSET", key, "format", converted)
+	return u.store.Write(ctx, b)
+}
+
+// readTerm keeps an offset even if it has ended, so that an old snapshot gives the same term again.
+func readTerm(f map[string]string) store.Term {
+	term := store.Term{Era: integer(f["era"]), Offset: integer(f["offset"]), Side: store.NoSide}
+	switch side := store.Side(f["side"]); side {
+	case "all":
 		term.Side = store.Both
-	case side != "":
-		term.Side = store.Side(side)
+	case store.Low, store.High:
+		term.Side = side
 		term.Offset *= 2 // it was stored for half of the bits
 	}
-	writer := readWriter(f)
-	if seconds.isInDoubt {
-		writer = store.Writer{} // which starts another term
+	if f["was"] == retired {
+		term.Side = store.Retired
 	}
-
-	b := at(key, fenced).Add("HDEL", key, headerFields...).PutWriter(writer).PutTerm(term, seconds.last+1, seconds.floor)
-	return u.store.Write(ctx, b.Add("HSET", key, "format", converted))
+	return term
 }
 
 // usedSeconds is what the names of a state hash have used, in Unix time.
 type usedSeconds struct {
 	last, floor int64
-	isInDoubt   bool // a record is damaged
+	isUnknown   bool // a record is damaged
 }
 
-func (u *Upgrader) readSeconds(ctx context.Context, key string) (used usedSeconds, err error) {
+func (u *Upgrader) readSeconds(ctx context.Context, key, format string) (used usedSeconds, err error) {
 	epochs, carried := map[string]int64{}, map[string]int64{} // by the record's field
-	err = u.store.ScanFields(ctx, key, fenced, "[nec]*:*", func(page map[string]string) error {
+	const recordsAndCarried = "[nec]*:*"
+	err = u.store.ScanFields(ctx, key, format, recordsAndCarried, func(page map[string]string) error {
 		for field, value := range page {
 			if recordField, ok := strings.CutPrefix(field, carriedKind); ok {
 				carried[recordField] = integer(value)
@@ -75,7 +89,7 @@ func (u *Upgrader) readSeconds(ctx context.Context, key string) (used usedSecond
 				epochs[field] = r.Epoch.Unix
 				used.last = max(used.last, r.second)
 			} else {
-				used.isInDoubt = true
+				used.isUnknown = true
 			}
 		}
 		return nil
@@ -90,24 +104,4 @@ func (u *Upgrader) readSeconds(ctx context.Context, key string) (used usedSecond
 func readWriter(fields map[string]string) store.Writer {
 	identity, process, _ := strings.Cut(cmp.Or(fields["home"], fields["server"]), " ")
 	return store.Writer{Identity: identity, Process: process}
-}
-
-func (u *Upgrader) read(ctx context.Context, key string, fields []any) (map[string]string, error) {
-	values, err := u.store.Fields(ctx, key, fields...)
-	byName := make(map[string]string, len(values))
-	for i, value := range values {
-		byName[fields[i].(string)] = value
-	}
-	return byName, err
-}
-
-// integer and number give 0 for a field that is missing.
-func integer(text string) int64 {
-	n, _ := strconv.ParseInt(text, 10, 64)
-	return n
-}
-
-func number(text string) float64 {
-	n, _ := strconv.ParseFloat(text, 64)
-	return n
 }

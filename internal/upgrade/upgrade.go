@@ -9,13 +9,9 @@ package upgrade
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
-	"time"
+	"strconv"
 
-	"github.com/redisid/redisid/internal/errs"
-	"github.com/redisid/redisid/internal/flight"
-	"github.com/redisid/redisid/internal/keys"
 	"github.com/redisid/redisid/internal/store"
 	"github.com/redisid/redisid/internal/transport"
 )
@@ -33,114 +29,6 @@ func isOld(format string) bool {
 	return slices.Contains([]string{first, arriving, retired, fenced, converted}, format)
 }
 
-// Survey is what there is to upgrade.
-type Survey struct {
-	States, Sequences int
-	// IsInUse says that hosts of an earlier release may have called in the last two seconds.
-	IsInUse bool
-
-	servers []store.Server
-	hashes  []hash
-}
-
-// hash is one that is not yet in format 2.
-type hash struct {
-	key, format string
-	isState     bool
-	lastUse     float64 // by the server's clock
-	activity    string  // changes with each call of an earlier release
-}
-
-// Survey finds the hashes of the prefix, and those of all sequences, and refuses if they cannot be upgraded. It changes nothing.
-func (u *Upgrader) Survey(ctx context.Context) (*Survey, error) {
-	s := u.store
-	plan, err := s.Fields(ctx, s.Layout.Move(), "plan", "format")
-	if err != nil {
-		return nil, err
-	}
-	if isMoving(plan[0]) && plan[1] == "" {
-		return nil, errMoving
-	}
-	servers, err := s.Servers(ctx)
-	if err != nil {
-		return nil, err
-	}
-	states, err := s.StateKeys(ctx, servers)
-	if err != nil {
-		return nil, err
-	}
-	found := map[string]hash{}
-	for _, key := range states {
-		found[key] = hash{key: key, isState: true}
-	}
-	// In any topology's spelling, since a counter that was copied here looks for its old hash.
-	if err := s.Scan(ctx, servers, "ids:*:seq", func(key string) { found[key] = hash{key: key} }); err != nil {
-		return nil, err
-	}
-
-	survey := &Survey{servers: servers}
-	for _, h := range found {
-		survey.hashes = append(survey.hashes, h)
-	}
-	if err := u.refresh(ctx, survey); err != nil {
-		return nil, err
-	}
-	return survey, u.checkRights(ctx, servers)
-}
-
-func isMoving(plan string) bool {
-	var role store.Role
-	_, _ = fmt.Sscan(plan, &role) // there may be none
-	return role == store.Leaving || role == store.Arriving
-}
-
-var errMoving = fmt.Errorf("%w: this Redis is in the middle of a move: finish that with the release that started it, and then run `redisid upgrade`",
-	errs.Refused)
-
-// refresh reads each hash of a Survey again, and drops those that need no upgrade.
-func (u *Upgrader) refresh(ctx context.Context, survey *Survey) error {
-	err := store.Each(ctx, survey.hashes, func(ctx context.Context, i int, h hash) error {
-		f, err := u.store.Fields(ctx, h.key, "format", "latest", "calls", "at", "refilled", "move")
-		if transport.Code(err) == "WRONGTYPE" { // another program's key
-			return nil
-		} else if err != nil {
-			return err
-		}
-		h.format, h.activity = f[0], fmt.Sprint(f[1:5])
-		h.lastUse = max(number(f[1])+1, number(f[3]), number(f[4]))
-		survey.hashes[i] = h
-		if h.format == first && f[5] != "" && f[5] != store.Abandoned {
-			return errMoving // of another prefix
-		}
-		return nil
-	})
-	survey.hashes = slices.DeleteFunc(survey.hashes, func(h hash) bool { return !isOld(h.format) })
-
-	survey.States, survey.Sequences, survey.IsInUse = 0, 0, false
-	quietSince := float64(u.store.Clock.Now()) - quiet.Seconds()
-	for _, h := range survey.hashes {
-		if h.isState {
-			survey.States++
-		} else {
-			survey.Sequences++
-		}
-		survey.IsInUse = survey.IsInUse || (h.format == first && h.lastUse > quietSince)
-	}
-	return err
-}
-
-// checkRights tries each command that an upgrade or a host needs, since one that is denied later would leave no host able to mint.
-func (u *Upgrader) checkRights(ctx context.Context, servers []store.Server) error {
-	return store.Each(ctx, servers, func(ctx context.Context, _ int, server store.Server) error {
-		key := u.store.Layout.Scratch(keys.TagForSlot(server.Slot))
-		b := store.NewBatch(key, "").Add("HSCAN", key, "0").Add("HGETALL", key).Add("TTL", key).Add("EXPIREAT", key, "1")
-		b.Add("HDEL", key, "field")
-		b.Add("HSET", key, "field", "0").Add("HDEL", key, "field")
-		b.Add("HINCRBY", key, "field", "0").Add("HDEL", key, "field")
-		return u.store.Write(ctx, b)
-	})
-}
-
 // Run upgrades what a Survey found. Hosts of earlier releases are refused from its first step on.
 func (u *Upgrader) Run(ctx context.Context, survey *Survey) error {
 	err := store.Each(ctx, survey.hashes, func(ctx context.Context, _ int, h hash) error {
@@ -148,10 +36,6 @@ func (u *Upgrader) Run(ctx context.Context, survey *Survey) error {
 	})
 	if err != nil {
 		return err
-	}
-	// The new term's second is after all that are used, and must not be ahead of the clock for that.
-	if survey.IsInUse && !flight.Sleep(ctx, time.Second) {
-		return ctx.Err()
 	}
 	return store.Each(ctx, survey.hashes, func(ctx context.Context, _ int, h hash) error {
 		if h.isState {
@@ -188,3 +72,24 @@ func (u *Upgrader) fence(ctx context.Context, key, format string) error {
 
 // thenNextStage takes the outcome of a step after which the hash needs another.
 func thenNextStage(err error) error { return cmp.Or(err, store.ErrChanged) }
+
+// read returns fields of a hash by name. One that is missing is "".
+func (u *Upgrader) read(ctx context.Context, key string, fields ...any) (map[string]string, error) {
+	values, err := u.store.Fields(ctx, key, fields...)
+	byName := make(map[string]string, len(values))
+	for i, value := range values {
+		byName[fields[i].(string)] = value
+	}
+	return byName, err
+}
+
+// integer and number give 0 for a field that is missing.
+func integer(text string) int64 {
+	n, _ := strconv.ParseInt(text, 10, 64)
+	return n
+}
+
+func number(text string) float64 {
+	n, _ := strconv.ParseFloat(text, 64)
+	return n
+}
