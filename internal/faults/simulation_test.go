@@ -90,7 +90,12 @@ func TestSimulation(t *testing.T) {
 
 // guardsAgainstRepeats each stand between one of the simulated faults and a repeat.
 var guardsAgainstRepeats = []string{
-	"new-primary",
+	// Of IDs.
+	"new-primary", "restart", "promotion", "address", "usual-server", "lost-calls", "usual-calls", "calls-counted",
+	"first-term-waits", "wait", "copies-differ", "day-key-low", "receipt",
+	// Of sequences.
+	"sequence-new-primary", "sequence-rollback", "hash-lost", "caller-ceiling", "skip-room", "skip-time", "skip-uses-room",
+	"rate", "room-is-spent", "margin", "restore-skips", "raise-waits", "rate-announced", "raise-announced",
 }
 
 // TestSimulationFindsRepeats cuts out each of those in turn.
