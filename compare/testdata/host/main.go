@@ -1,6 +1,6 @@
-// Host takes every kind of value from the Redis at a URL, and prints each after
-// its kind, until its standard input closes. It is built against old releases
-// too, so it keeps to the public API.
+// Host takes values of a name from the Redis at a URL until its standard input closes. It prints
+// each after its kind, and each lasting error after "refused" and the kind. It is built against
+// old releases too, so it keeps to the public API.
 package main
 
 import (
@@ -15,14 +15,12 @@ import (
 	"github.com/redisid/redisid"
 )
 
-const name = "order"
-
 func main() {
-	if len(os.Args) != 2 {
-		log.Fatal("usage: host URL")
+	if len(os.Args) < 4 {
+		log.Fatal("usage: host URL NAME KIND...")
 	}
-	ctx := context.Background()
-	g, err := redisid.Open(ctx, os.Args[1])
+	url, name, kinds := os.Args[1], os.Args[2], os.Args[3:]
+	g, err := redisid.Open(context.Background(), url, redisid.WithTimeout(30*time.Second))
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -32,29 +30,42 @@ func main() {
 		close(closed)
 	}()
 
-	small := redisid.WithBlockSize(4)
 	for {
-		id, err := g.Next(ctx, name)
-		report("next", err, id)
-		ids, err := g.NextN(ctx, name, 3)
-		report("nextn", err, ids...)
-		id, err = g.Buffer(name).Next(ctx)
-		report("buffer", err, id)
-		id, err = g.Buffer(name, small).Next(ctx)
-		report("buffer-small", err, id)
-		value, err := g.Sequence(name).Next(ctx)
-		report("sequence", err, value)
-		value, err = g.Sequence(name, small).Next(ctx)
-		report("sequence-small", err, value)
-
+		for _, kind := range kinds {
+			take(g, name, kind)
+		}
 		select {
-		case <-time.After(time.Millisecond):
+		case <-time.After(5 * time.Millisecond):
 		case <-closed:
 			if err := g.Close(); err != nil {
-				log.Fatal(err)
+				fmt.Println("refused close", err)
 			}
 			return
 		}
+	}
+}
+
+func take(g *redisid.Generator, name, kind string) {
+	ctx, small := context.Background(), redisid.WithBlockSize(4)
+	switch kind {
+	case "next":
+		id, err := g.Next(ctx, name)
+		report(kind, err, id)
+	case "nextn":
+		ids, err := g.NextN(ctx, name, 3)
+		report(kind, err, ids...)
+	case "buffer":
+		id, err := g.Buffer(name).Next(ctx)
+		report(kind, err, id)
+	case "buffer-small":
+		id, err := g.Buffer(name, small).Next(ctx)
+		report(kind, err, id)
+	case "sequence":
+		value, err := g.Sequence(name).Next(ctx)
+		report(kind, err, value)
+	case "sequence-small":
+		value, err := g.Sequence(name, small).Next(ctx)
+		report(kind, err, value)
 	}
 }
 
@@ -63,7 +74,8 @@ func report[T ~int64](kind string, err error, values ...T) {
 		return
 	}
 	if err != nil {
-		log.Fatalf("%s: %v", kind, err)
+		fmt.Println("refused", kind, err)
+		return
 	}
 	for _, value := range values {
 		fmt.Println(kind, int64(value))
