@@ -55,17 +55,21 @@ func counted(dispensers []*Dispenser) map[*Group][]*Dispenser {
 }
 
 func (g *Group) reportAll(ctx context.Context, dispensers []*Dispenser, progress func()) error {
+	began := flight.Now()
 	select {
 	case g.turns <- struct{}{}:
 	case <-ctx.Done():
 		return flight.ErrTimeout
 	}
 	defer func() { <-g.turns }()
+	if g.hasAnsweredSince(began) {
+		progress()
+	}
 
 	for batch := range slices.Chunk(dispensers, fullBatch) {
 		requests := make([]*Request, len(batch))
 		for i, d := range batch {
-			requests[i] = d.request(flight.Now())
+			requests[i] = d.request(flight.Now(), false)
 		}
 		err := g.report(ctx, requests)
 		for _, r := range requests {

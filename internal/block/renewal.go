@@ -10,15 +10,19 @@ import (
 
 // renewal is a Dispenser's place in a call to its Source.
 type renewal struct {
-	err  error // written before done is closed
-	done chan struct{}
+	dispenser           *Dispenser
+	isQueued, isAwaited bool // guarded by Group.mu
+
+	err     error // written before done is closed
+	done    chan struct{}
+	waiters []*waiter // in order of arrival; guarded by Dispenser.mu
 }
 
 // renew returns the renewal that is queued or under way, queueing one if there is none.
 func (d *Dispenser) renew() *renewal {
 	d.wake(flight.Now())
 	if d.claim() {
-		d.group.enqueue(d)
+		d.group.enqueue(d.renewal)
 	}
 	return d.renewal
 }
@@ -28,19 +32,19 @@ func (d *Dispenser) claim() bool {
 	if d.renewal != nil {
 		return false
 	}
-	d.renewal = &renewal{done: make(chan struct{})}
+	d.renewal = &renewal{dispenser: d, done: make(chan struct{})}
 	d.setLow(0)
 	return true
 }
 
 // request returns what d needs now, and hands over its use.
-func (d *Dispenser) request(now time.Duration) *Request {
+func (d *Dispenser) request(now time.Duration, mayRefill bool) *Request {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.measure(now)
 	r := &Request{Name: d.name, Holder: &d.holder, Used: d.used, dispenser: d}
 	d.used = nil
-	if !d.isClosed {
+	if !d.isClosed && (mayRefill || d.wanted > 0) {
 		r.N, r.IsSpare = d.toReserve()
 		r.Waiting = min(d.wanted, r.N)
 	}
@@ -56,6 +60,7 @@ func (d *Dispenser) finish(r *Request) {
 	case d.isClosed:
 	case r.Err == nil:
 		d.keep(r)
+		d.placeWaiters()
 		d.isWarned = false
 		d.excusedUntil.Store(0)
 		d.setLow(d.lowAfterRenewal())
@@ -67,14 +72,47 @@ func (d *Dispenser) finish(r *Request) {
 	if isFailure(r.Err) && !d.isClosed {
 		d.warn(r.Err)
 	}
+	d.endRenewal(errors.Join(r.Err, r.Short))
+}
 
-	d.renewal.err = errors.Join(r.Err, r.Short)
+// abandonIfClosed ends a renewal that would only keep Close from its turn, and reports whether it did.
+func (d *Dispenser) abandonIfClosed() bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.isClosed {
+		d.endRenewal(errs.Closed)
+	}
+	return d.isClosed
+}
+
+func (d *Dispenser) endRenewal(err error) {
+	d.renewal.err = err
 	close(d.renewal.done)
 	d.renewal = nil
+}
 
-	// It asked for nothing, and has learned that it must drop or replace its blocks.
-	if r.Err == nil && r.N == 0 && !d.isClosed && d.isShort() {
-		d.renew()
+// refillIfShort returns how many refills it has started.
+func (d *Dispenser) refillIfShort() int {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.isClosed || !d.isShort() {
+		return 0
+	}
+	d.renew()
+	return 1
+}
+
+// placeWaiters serves those who have waited, before a caller who has just come can take their numbers.
+func (d *Dispenser) placeWaiters() {
+	for _, w := range d.renewal.waiters {
+		if w.ticket == nil {
+			continue
+		}
+		isPlaced := d.place(w.ticket)
+		if !isPlaced {
+			return
+		}
+		d.want(w, 0)
 	}
 }
 
