@@ -14,6 +14,14 @@ import (
 // step takes a sequence as From has it.
 type step func(ctx context.Context, old store.Sequence) (Range, error)
 
+// rereadSequences finds those made since the survey, once From's plan lets no more be made.
+func (m *Move) rereadSequences(ctx context.Context, from *site) (err error) {
+	if !m.NoSequences {
+		from.sequences, from.hasHash, err = from.SequenceNames(ctx, from.servers)
+	}
+	return err
+}
+
 // eachSequence makes a step for each of From's sequences.
 func (m *Move) eachSequence(ctx context.Context, from *site, step step) ([]Range, error) {
 	ranges := make([]Range, len(from.sequences))
@@ -28,12 +36,16 @@ func (m *Move) eachSequence(ctx context.Context, from *site, step step) ([]Range
 		if err == nil {
 			ranges[i], err = step(ctx, old)
 		}
-		if err != nil {
-			return fmt.Errorf("sequence %q: %w", name, err)
-		}
-		return nil
+		return aboutSequence(name, err)
 	})
 	return slices.DeleteFunc(ranges, func(r Range) bool { return r.Name == "" }), err
+}
+
+func aboutSequence(name string, err error) error {
+	if err != nil {
+		return fmt.Errorf("sequence %q: %w", name, err)
+	}
+	return nil
 }
 
 func (m *Move) checkMovable(old store.Sequence) error {
@@ -86,7 +98,7 @@ func (m *Move) handOver(ctx context.Context, old store.Sequence) (r Range, err e
 			return r, err
 		}
 	}
-	r = Range{old.Name, position(old), position(old)}
+	r = Range{Name: old.Name, At: position(old), After: position(old)}
 	there, err := m.arrival(ctx, old, r.At)
 	if err != nil {
 		return r, err

@@ -118,29 +118,36 @@ local function loadSequence(rate)
     highest = higher(higher(counter, fields.highest), seen and seen.highest),
     hasMoved = isNewPrimary(server, key, fields.server),
     isBare = counter and not fields.highest and not seen and not mayAdopt,
-    skipped = math.min(tonumber(fields.skipped or 0), clock),
+    skipped = tonumber(fields.skipped or 0),
     raised = tonumber(fields.raised or 0),
     allowance = tonumber(fields.allowance or 0),
-    restored = fields.restored or '0',
+    restored = higher(fields.restored or '0', seen and seen.restored),
     revision = fields.revision or '0',
-    seenRestored = seen and seen.restored,
     nonce = fields.nonce,
     move = fields.move,
     aside = fields.aside,
     retired = fields.retired,
     skip = 0,
   }
+  -- guard margin-starts-again: the clock has been set back, and the margin would be negative.
+  sequence.skipped = math.min(sequence.skipped, clock)
+  -- guard notice-starts-again: the same, and the notice would last until the clock caught up.
+  sequence.raised = math.min(sequence.raised, clock)
   chooseLimits(sequence, fields, seen, rate or '')
   sequence.room = tonumber(fields.room or MOST_ROOM * sequence.rate)
   sequence.elapsed = clock - tonumber(fields.at or clock)
   if fields.highest then
-    -- Java hosts raise only the counter. A clock that was set back says nothing of how long ago.
-    local highest, age = higher(counter, fields.highest), math.abs(sequence.elapsed)
+    -- guard java-values: Java hosts raise only the counter.
+    local highest = higher(counter, fields.highest)
+    -- guard clock-set-back: that says nothing of how long ago the hash was written.
+    local age = math.abs(sequence.elapsed)
     sequence.stored = { highest = highest, room = sequence.room, rate = sequence.rate, age = age }
   end
   findLoss(sequence, seen)
 
-  local isOnlyInMemory = not fields.highest and (not counter or sequence.loss == 'rewind')
+  -- guard counter-begun-again: after a loss, a Java host makes one from zero.
+  local isBegunAgain = sequence.loss == 'rewind'
+  local isOnlyInMemory = not fields.highest and (not counter or isBegunAgain)
   -- guard memory-outdated: see rule 4 in ceiling.lua.
   local isOutdated = not trusted or clock >= trusted
   sequence.isMissing = not sequence.highest or (isOnlyInMemory and isOutdated)
@@ -214,12 +221,28 @@ local function ceilingFields(sequence, room)
   }
 end
 
+-- Returns a number above `last`, and above all that a history which was lost could have given.
+local function riseFrom(sequence, last)
+  local micros = sequence.server.now * 1e6 + sequence.server.micros
+  return string.format('%d', math.max(micros, tonumber(last) + 1))
+end
+
+-- Has every host that serves the sequence ask about it again.
+local function revise(sequence)
+  -- guard revision: watch.lua shows hosts nothing else.
+  sequence.revision = riseFrom(sequence, sequence.revision)
+end
+
 -- Skips, and leaves `room` below the ceiling.
 local function skipBy(sequence, skip, room)
   take(sequence, skip)
   sequence.skip, sequence.skipped = skip, sequence.clock
   -- guard skip-uses-room: the ceiling must not rise with the skip.
   sequence.room = room
+  -- guard skip-ends-allowance: the values from here on are above the ceiling from before a raise.
+  sequence.allowance = 0
+  -- guard skip-revises: a hash that was lost or rolled back may show a revision from before.
+  revise(sequence)
 end
 
 -- Brings the ceiling up to now, and makes any skip that is due.
@@ -230,7 +253,9 @@ local function catchUp(sequence)
     refuse('over', sequence.highest)
   end
   if not sequence.loss then
-    sequence.room = sequence.room + sequence.rate * math.max(sequence.elapsed, 0)
+    -- guard room-never-falls: the clock may have been set back.
+    local elapsed = math.max(sequence.elapsed, 0)
+    sequence.room = sequence.room + sequence.rate * elapsed
     -- guard room-is-bounded: it is part of every skip.
     sequence.room = math.min(sequence.room, MOST_ROOM * sequence.rate)
     return
@@ -246,18 +271,6 @@ local function catchUp(sequence)
     refuse('full', sequence.highest)
   end
   skipBy(sequence, skip, room)
-end
-
--- Returns a number above `last`, and above all that a history which was lost could have given.
-local function riseFrom(sequence, last)
-  local micros = sequence.server.now * 1e6 + sequence.server.micros
-  return string.format('%d', math.max(micros, tonumber(last) + 1))
-end
-
--- Has every host that serves the sequence ask about it again.
-local function revise(sequence)
-  -- guard revision: watch.lua shows hosts nothing else.
-  sequence.revision = riseFrom(sequence, sequence.revision)
 end
 
 -- `after` is the value before those that the caller has reserved, if any.
@@ -292,7 +305,7 @@ local function saveSequence(sequence, after)
   fields.skipped = string.format('%.6f', sequence.skipped)
   fields.raised = string.format('%.6f', sequence.raised)
   fields.allowance = string.format('%.0f', sequence.allowance)
-  fields.restored = higher(sequence.restored, sequence.seenRestored)
+  fields.restored = sequence.restored
   fields.revision = sequence.revision
   fields.nonce = sequence.nonce or ''
   fields.move = sequence.move or ''
