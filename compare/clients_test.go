@@ -153,9 +153,12 @@ var behaviours = []struct {
 	}},
 	{"a slot migration", func(t *testing.T, r rig) {
 		if last := r.next(t); r.cluster != nil {
-			steps, from := 0, r.owner("order")
+			moved, from := 0, r.owner("order")
 			r.cluster.Migrate("order", from, r.cluster.Other(from), func() {
-				if steps++; steps != 2 {
+				const keys = 3 // the state hash, the day key and the history
+				isSplit := moved > 0 && moved < keys
+				moved++
+				if !isSplit {
 					require.Greater(t, r.next(t), last)
 				}
 			})

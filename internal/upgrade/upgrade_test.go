@@ -358,9 +358,10 @@ func TestWritesLostAfterAnyCommand(t *testing.T) {
 				mu.Lock()
 				defer mu.Unlock()
 				sent++
-				if sent == n/2 {
+				switch sent {
+				case n / 2:
 					replica = s.Snapshot()
-				} else if sent == n {
+				case n:
 					s.Load(replica)
 				}
 				return nil
