@@ -17,9 +17,8 @@ import (
 // cut says which story fails without a guard. A guard is the line after a comment "-- guard NAME:".
 // A condition is cut by making it false, and any other statement by removing it.
 type cut struct {
-	story   string
-	value   string // unless empty, the guard assigns this instead; a local gets false by default
-	repeats bool   // the simulation finds a repeat too
+	story string
+	value string // unless empty, the guard assigns this instead; a local gets false by default
 }
 
 // cuts has one for each guard, by its name.

@@ -3,6 +3,7 @@ package faults
 // idCuts has the guards of the scripts that mint and count IDs.
 var idCuts = map[string]cut{
 	// server.lua, primary.lua and format.lua
+	"constant-replid": {story: "replid of zeros"},
 	"replid":          {story: "INFO without a replid"},
 	"replica":         {story: "writable replica"},
 	"info-denied":     {story: "INFO denied"},

@@ -139,13 +139,14 @@ func noting(latest *atomic.Int64, take func(context.Context) (span, error)) *wor
 }
 
 func TestScriptsRefuseAnotherFormat(t *testing.T) {
-	readOnly := []string{"operator/identify", "operator/scan", "sequence/watch"}
+	// watch.lua leaves such a hash to reserve.lua, and the others read no field.
+	exempt := []string{"operator/identify", "operator/scan", "operator/ttl", "sequence/watch"}
 	inLab(t, func(l *lab) {
 		l.server.Do("FLUSHALL")
 		l.server.Do("HSET", "hash", "format", 3, "term", "0.0.0.0.none")
 		before := l.data()
 		for _, name := range entryScripts(l) {
-			if slices.Contains(readOnly, name) {
+			if slices.Contains(exempt, name) {
 				continue
 			}
 			keys := redis.Args{"hash", "second", "third", "fourth"}

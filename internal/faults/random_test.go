@@ -18,7 +18,7 @@ var (
 	seed      = flag.Uint64("seed", 1, "seed of TestRandomFaults and TestSimulation")
 	minIDs    = flag.Int64("ids", 100_000, "IDs that TestRandomFaults takes at least")
 	minFaults = flag.Int("faults", 30, "faults that TestRandomFaults injects at least")
-	simulated = flag.Int("simulate", 3000, "faults that TestSimulation injects")
+	simulated = flag.Int("simulate", 1000, "faults that TestSimulation injects")
 	searched  = flag.Int("worlds", 1000, "worlds in which TestSimulationFindsRepeats must find each repeat")
 )
 

@@ -209,7 +209,7 @@ func (w *world) operate(t *testing.T) {
 	startMove := func() (*move.Move, *citizen) {
 		arrival := w.openOn(w.newNode(w.primary.ahead))
 		t.Cleanup(func() { assert.NoError(t, arrival.Close()) })
-		m := &move.Move{From: from, To: admin.Of(arrival.Generator)}
+		m := &move.Move{From: from, To: admin.Of(arrival.Generator), Confirmed: true}
 		_, err := m.Start(ctx)
 		require.NoError(t, err)
 		arrival.touch()

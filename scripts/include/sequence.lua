@@ -128,8 +128,12 @@ local function loadSequence(rate)
     move = fields.move,
     aside = fields.aside,
     retired = fields.retired,
+    replaced = fields.replaced,
     skip = 0,
   }
+  if sequence.hasMoved and fields.server then
+    sequence.replaced = predecessor(server, fields.server)
+  end
   -- guard margin-starts-again: the clock has been set back, and the margin would be negative.
   sequence.skipped = math.min(sequence.skipped, clock)
   -- guard notice-starts-again: the same, and the notice would last until the clock caught up.
@@ -280,7 +284,7 @@ local function describeSequence(sequence, after)
   local chosenRate, chosenMax = sequence.chosenRate or '-', sequence.chosenMax or '-'
   local lines = {
     string.format('%.6f', sequence.clock),
-    sequence.hasMoved and sequence.fields.server or sequence.fields.replaced or '-',
+    sequence.replaced or '-',
     table.concat({ sequence.highest, room, chosenRate, chosenMax, sequence.restored }, ' '),
     sequence.counter or '',
     after or sequence.highest,
@@ -322,9 +326,8 @@ local function saveSequence(sequence, after)
     writeFields(fields)
   end
 
-  local writer = sequence.fields.server
-  if writer ~= sequence.server.identity then
-    sign(sequence.server, KEYS[2], sequence.hasMoved and writer or sequence.fields.replaced)
+  if sequence.fields.server ~= sequence.server.identity then
+    sign(sequence.server, KEYS[2], sequence.replaced)
   end
   return describeSequence(sequence, after)
 end

@@ -22,7 +22,10 @@ local isChange = term.side ~= side
 local isBehind = term.second <= used
 
 if isChange or isBehind then
-  local replaced = isNewPrimary(server, state, writer) and writer or term.replaced
+  local replaced = term.replaced
+  if isNewPrimary(server, state, writer) and writer then
+    replaced = predecessor(server, writer)
+  end
   -- guard side-keeps-use: the new term has no calls to show that hosts are here.
   if term.calls > 0 then
     redis.call('HSET', state, 'minted', string.format('%d', term.second))
