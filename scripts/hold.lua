@@ -15,10 +15,10 @@
 local state, receipt = KEYS[1], KEYS[2]
 local epoch, zone, date, retention = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
 local side = ARGV[5] ~= '' and ARGV[5]
-local seenTerm, seenSecond, seenCalls, shunned = ARGV[6], ARGV[7], ARGV[8], ARGV[9]
+local seenTerm, seenSecond, seenCalls, replaced = ARGV[6], ARGV[7], ARGV[8], ARGV[9]
 local serial, answered, life, reservations = ARGV[10], ARGV[11], ARGV[12], tonumber(ARGV[13])
 
-local server = readServer(shunned)
+local server = readServer(replaced)
 local isLost, isReportNew = checkReceipt(receipt, answered)
 if isLost then
   return 'receipt'

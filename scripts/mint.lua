@@ -22,6 +22,9 @@
 --          epoch EPOCH ZONE    the name has that epoch
 --          key, history, damaged, arguments   its day key, history or record, or ARGV, is unusable
 --
+-- Why no ID repeats is at the top of include/term.lua. A line `-- include X` stands for the text of
+-- include/X.lua. A comment that begins with `guard` marks a line which a test shows to be needed.
+--
 -- include server days second ids header
 
 local state, names = KEYS[1], (#KEYS - 1) / 2
@@ -29,9 +32,9 @@ local epoch, zone, date, retention = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
 local rest = 4 + names
 local side = ARGV[rest + 1] ~= '' and ARGV[rest + 1]
 local seenTerm, seenSecond, seenCalls = ARGV[rest + 2], ARGV[rest + 3], ARGV[rest + 4]
-local shunned, isKnown = ARGV[rest + 5], ARGV[rest + 6] == '1'
+local replaced, isKnown = ARGV[rest + 5], ARGV[rest + 6] == '1'
 
-local server = readServer(shunned)
+local server = readServer(replaced)
 local day = newDay(server, state, epoch, zone, date, retention, not isKnown)
 local term, refusal = findTerm(server, state, side, seenTerm, seenSecond, seenCalls)
 refusal = refusal or advance(server, term, day)

@@ -364,7 +364,7 @@ var moveStories = map[string]func(*lab){
 	},
 	"earlier share comes late": func(l *lab) {
 		h := l.host().create(0)
-		for _, share := range []store.Aside{{Move: "move", Floor: 20, Top: 30}, {Move: "move", Top: 10}} {
+		for _, share := range []store.Aside{{Move: "move", Bottom: 20, Top: 30}, {Move: "move", Top: 10}} {
 			_, err := admin.Of(h.Generator).Sequence("s").Share(ctx, share)
 			require.NoError(l, err)
 		}

@@ -78,7 +78,7 @@ func (m *Move) setAside(ctx context.Context, old store.Sequence, there *store.Se
 	if old.Move == m.id {
 		least, most = max(least, old.Max), there.Max
 		if noted.Move != m.id || noted.Top < old.Max { // To has lost the note
-			current = store.Aside{Move: m.id, Floor: min(position(old), old.Max), Top: old.Max}
+			current = store.Aside{Move: m.id, Bottom: min(position(old), old.Max), Top: old.Max}
 		}
 	}
 	if m.isEnough(old, current) {
@@ -87,7 +87,7 @@ func (m *Move) setAside(ctx context.Context, old store.Sequence, there *store.Se
 
 	size, err := m.sizeOfShare(least, most, old.Rate)
 	if err != nil || m.DryRun {
-		return store.Aside{Move: m.id, Floor: least, Top: least + size}, err
+		return store.Aside{Move: m.id, Bottom: least, Top: least + size}, err
 	}
 	q, err := m.To.Sequence(old.Name).SetAside(ctx, m.id, noted, least, size, old.Limits())
 	if err == nil && q.Aside.Move != m.id {
@@ -98,11 +98,11 @@ func (m *Move) setAside(ctx context.Context, old store.Sequence, there *store.Se
 
 // isEnough reports whether From can go on in a share that has been set aside.
 func (m *Move) isEnough(old store.Sequence, share store.Aside) bool {
-	at, size := position(old), share.Top-share.Floor
+	at, size := position(old), share.Top-share.Bottom
 	// From may have used a share that it does not know of, and then lost that.
-	isAhead := at < share.Floor || (old.Move == m.id && old.Max < share.Top)
+	isAhead := at < share.Bottom || (old.Move == m.id && old.Max < share.Top)
 	isForgotten := m.Merge && old.Move != m.id
-	isHalfUsed := at-share.Floor > size/2 || at >= share.Top
+	isHalfUsed := at-share.Bottom > size/2 || at >= share.Top
 	return share.Move == m.id && !isAhead && !isForgotten && !isHalfUsed && m.Share <= size
 }
 

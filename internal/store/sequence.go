@@ -41,17 +41,17 @@ type Sequence struct {
 	Memory             Recollection
 }
 
-// Aside is a share that a move's new side has passed over: the values after Floor, up to Top.
+// Aside is a share that a move's new side has passed over: the values after Bottom, up to Top.
 type Aside struct {
-	Move       string
-	Floor, Top int64
+	Move        string
+	Bottom, Top int64
 }
 
 func (a Aside) String() string {
 	if a.Move == "" {
 		return ""
 	}
-	return fmt.Sprint(a.Move, " ", a.Floor, " ", a.Top)
+	return fmt.Sprint(a.Move, " ", a.Bottom, " ", a.Top)
 }
 
 // Abandoned is the Move of a sequence whose move was.
@@ -146,7 +146,7 @@ func (c SequenceCall) SetAside(ctx context.Context, move string, known Aside, le
 
 // Share runs sequence/share.lua.
 func (c SequenceCall) Share(ctx context.Context, share Aside) (Sequence, error) {
-	return c.run(ctx, "sequence/share", 0, share.Move, share.Floor, share.Top)
+	return c.run(ctx, "sequence/share", 0, share.Move, share.Bottom, share.Top)
 }
 
 // Inherit runs sequence/inherit.lua.

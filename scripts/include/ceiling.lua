@@ -6,8 +6,9 @@
 --     ceiling, and a caller that remembers the sequence gives another.
 --  3. Reservations stay a margin below the ceiling, for an old primary that still serves and for
 --     clocks that differ.
---  4. An operator's raise breaks rule 1. So it gives nothing until hosts have had `notice` seconds
---     to hear of it, and a host rebuilds a sequence only from memory that is younger than that.
+--  4. An operator's raise breaks rule 1. So it gives nothing above the old ceiling until hosts have
+--     had `notice` seconds to hear of it, and a host rebuilds a sequence only from memory that is
+--     younger than that.
 
 local DEFAULT_RATE = 100000
 -- In seconds of the rate:
@@ -43,7 +44,8 @@ local function skipFor(sequence, stored, seen)
   local room = 0
   local excess = byCaller - byHash
   -- A caller dates its ceiling from when its call left, so that runs a little above the hash's.
-  -- guard owed: or a second restore of the same snapshot could land among the values given next.
+  -- The excess is paid back as negative room.
+  -- guard owed: a second load of the same snapshot must still skip past the values given next.
   if stored and excess > 0 and excess < SLOWEST_CALL * sequence.rate then
     room = -excess
   end
@@ -81,7 +83,7 @@ end
 -- Starts the notice of a raise. Meanwhile only `allowance` values are given: those that the old
 -- ceiling still covers.
 local function announceRaise(sequence, allowance)
-  if sequence.stored then -- else no host has heard of the sequence from this history
+  if sequence.stored then -- else no host has heard of the sequence on this timeline
     sequence.raised, sequence.allowance = sequence.clock, allowance
   end
 end

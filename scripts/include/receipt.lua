@@ -2,8 +2,8 @@
 -- safe only while Redis still has them as reserved, and a receipt proves so.
 --
 -- A receipt is a key that holds the serial of one caller's last call. It is written together with
--- that call's reservations, so it is lost together with them. The caller has one call in the air
--- at a time, and says which was the last to be `answered`. A receipt that is
+-- that call's reservations, so a crash or a failover loses both or neither. The caller has one call
+-- in the air at a time, and says which was the last to be `answered`. A receipt that is
 --   lower   shows that Redis has lost a call. Nothing is written, and the caller starts another.
 --   equal   is as it should be.
 --   higher  shows that an earlier try got through. Each try has the same report, which counts once.

@@ -10,7 +10,7 @@
 -- Reply  Lines: see describeSequence.
 -- Errors REFUSED and a word, with a value for some: see each call of `refuse`
 --
--- Fields of the hash, beside those of server.lua. Times are the server's.
+-- Fields of the hash, beside those of primary.lua. Times are the server's.
 --   highest, room, at   the highest value reserved, the room above it, and as of when
 --   rate, max           its limits. A default is not stored, so it outranks none that a host knows.
 --   skipped             when it last skipped
@@ -19,7 +19,7 @@
 --   used                when a host last used it, to within a few seconds: see use.lua
 --   nonce               of the call that created it
 --   move                the move that has made `max` the end of its share, or 'abandoned'
---   aside               'MOVE FLOOR TOP', the share that it has passed over for a move's other side
+--   aside               'MOVE BOTTOM TOP', the share that it passed over for a move's other side
 --   retired             '1' once a move has taken it away
 
 local function refuse(word, value)
@@ -78,11 +78,12 @@ local function chooseLimits(sequence, fields, seen, rate)
   sequence.max = sequence.chosenMax or HIGHEST
 end
 
--- Notes which ceilings show that writes may have been lost.
+-- Notes which ceilings show that writes may have been lost. The `loss` is then 'skip' or, if the
+-- counter has fallen on this same primary, 'rewind', for which hosts also drop what they hold.
 local function findLoss(sequence, seen)
   local counter, noted = sequence.counter, sequence.fields.highest
   -- guard sequence-new-primary: it may lack writes.
-  local hasMoved = noted and sequence.hasMoved
+  local hasNewPrimary = noted and sequence.hasNewPrimary
   -- guard counter-low: it was evicted, deleted or lowered.
   local isBelowHash = noted and (not counter or minus(counter, noted) < 0)
   -- guard hash-lost: nothing is left that would notice a restart.
@@ -90,12 +91,12 @@ local function findLoss(sequence, seen)
   -- guard sequence-rollback: the caller has seen more than there is.
   local isRolledBack = seen and noted and minus(higher(counter, noted), seen.highest) < 0
 
-  sequence.byHash = (hasMoved or isBelowHash) and sequence.stored or nil
+  sequence.byHash = (hasNewPrimary or isBelowHash) and sequence.stored or nil
   sequence.byCaller = (isHashLost or isRolledBack) and seen or nil
   if sequence.byHash or sequence.byCaller then
     sequence.loss = 'skip'
     -- guard rewind: a Java host may have been given values that hosts still hold.
-    if counter and minus(counter, sequence.highest) < 0 and not hasMoved then
+    if counter and minus(counter, sequence.highest) < 0 and not hasNewPrimary then
       sequence.loss = 'rewind'
     end
   end
@@ -104,10 +105,10 @@ end
 -- Returns the sequence as Redis and the caller together know it. It writes nothing.
 local function loadSequence(rate)
   local counterKey, key = KEYS[1], KEYS[2]
-  local shunned, seen = ARGV[1], parseMemory(ARGV[2], ARGV[3])
+  local replaced, seen = ARGV[1], parseMemory(ARGV[2], ARGV[3])
   local notice, trusted, mayAdopt = tonumber(ARGV[4]), tonumber(ARGV[5]), ARGV[6] == '1'
 
-  local server = readServer(shunned)
+  local server = readServer(replaced)
   local clock = server.now + server.micros / 1e6
   local counter, fields = readCounter(counterKey), readFields(key)
   local sequence = {
@@ -117,7 +118,7 @@ local function loadSequence(rate)
     fields = fields,
     counter = counter,
     highest = higher(higher(counter, fields.highest), seen and seen.highest),
-    hasMoved = isNewPrimary(server, key, fields.server),
+    hasNewPrimary = isNewPrimary(server, key, fields.server),
     isBare = counter and not fields.highest and not seen and not mayAdopt,
     skipped = tonumber(fields.skipped or 0),
     raised = tonumber(fields.raised or 0),
@@ -131,7 +132,7 @@ local function loadSequence(rate)
     replaced = fields.replaced,
     skip = 0,
   }
-  if sequence.hasMoved and fields.server then
+  if sequence.hasNewPrimary and fields.server then
     sequence.replaced = predecessor(server, fields.server)
   end
   -- guard margin-starts-again: the clock has been set back, and the margin would be negative.
@@ -226,7 +227,7 @@ local function ceilingFields(sequence, room)
   }
 end
 
--- Returns a number above `last`, and above all that a history which was lost could have given.
+-- Returns a number above `last`, and above all that a lost timeline could have given.
 local function riseFrom(sequence, last)
   local micros = sequence.server.now * 1e6 + sequence.server.micros
   return string.format('%d', math.max(micros, tonumber(last) + 1))

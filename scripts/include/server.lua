@@ -5,8 +5,8 @@
 
 local FORMAT = '2'
 
--- Returns the clock and the identity. `shunned` is a primary that the caller knows was replaced.
-local function readServer(shunned)
+-- Returns the clock and the identity. `replaced` is a primary that the caller knows to be so.
+local function readServer(replaced)
   local time = redis.pcall('TIME')
   if time.err then
     error('NOTIME ' .. time.err)
@@ -40,7 +40,7 @@ local function readServer(shunned)
   end
 
   -- guard shunned: an old primary may serve on for a while, but its writes will be lost.
-  if identity == shunned then
+  if identity == replaced then
     error('REPLACED another primary has taken over from this one')
   end
   return { now = tonumber(time[1]), micros = time[2], identity = identity, info = info }

@@ -1,4 +1,5 @@
--- A term is a stretch of one history of the data, under one offset. No ID repeats, because:
+-- A term is a stretch of one timeline of the data, under one offset. A crash or a failover can lose
+-- a timeline's end, or fork it. No ID repeats, because:
 --
 --  1. Within a term, each count of a name's day goes to one caller. days.lua sees to that.
 --  2. Any doubt starts a new term, in a second after all that are known to be used. Its offset is
@@ -75,7 +76,7 @@ local function startTerm(server, state, parent, cause)
 
   -- guard after-parent: the parent may be ahead of the clock.
   local used = math.max(server.now, parent.second)
-  -- guard next-second: a history that was lost may have used that one, under any offset.
+  -- guard next-second: a timeline that was lost may have used that one, under any offset.
   term.second = used + 1
 
   -- Each term takes a second, so without a bound the second could run away from the clock.
@@ -127,7 +128,7 @@ local function createTerm(server, state, seen, side, isDamaged)
   local term = blankTerm(side)
   -- guard second-survives: the hash may have lost only its term.
   term.second = tonumber(redis.call('HMGET', state, 'second')[1]) or 0
-  -- guard state-lost: the caller knows of a history that Redis does not.
+  -- guard state-lost: the caller knows of a timeline that Redis does not.
   if seen then
     return startTerm(server, state, laterOf(term, seen), 'StateLost')
   end

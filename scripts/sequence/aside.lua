@@ -29,14 +29,14 @@ if (sequence.aside or '') ~= known then
 end
 
 raiseTo(sequence, least)
-local floor = sequence.highest
+local bottom = sequence.highest
 -- guard aside-fits: the old side would pass the maximum.
-if size > minus(sequence.max, floor) then
-  refuse('over', floor)
+if size > minus(sequence.max, bottom) then
+  refuse('over', bottom)
 end
 -- guard aside-announced: see rule 4 in ceiling.lua.
 announceRaise(sequence, 0)
 take(sequence, size)
-sequence.aside = table.concat({ move, floor, sequence.highest }, ' ')
+sequence.aside = table.concat({ move, bottom, sequence.highest }, ' ')
 revise(sequence)
 return saveSequence(sequence)

@@ -2,11 +2,11 @@
 --
 -- ARGV   after those of sequence.lua:
 --        move         its id
---        floor, top   the share is the values after the first, up to the second
+--        bottom, top  the share is the values after the first, up to the second
 --
 -- include server format primary int64 ceiling sequence
 
-local move, floor, top = ARGV[7], ARGV[8], ARGV[9]
+local move, bottom, top = ARGV[7], ARGV[8], ARGV[9]
 
 local sequence = loadSequence()
 checkNotRetired(sequence)
@@ -18,7 +18,7 @@ if sequence.move == move and minus(sequence.max, top) >= 0 then
 end
 
 -- guard share-floor: the values between two shares are the new side's.
-raiseTo(sequence, floor)
+raiseTo(sequence, bottom)
 sequence.move = nil
 setMax(sequence, top)
 sequence.move = move

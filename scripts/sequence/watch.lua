@@ -7,10 +7,10 @@
 --
 -- include server use
 
-local shunned, sequences = ARGV[1], math.floor(#KEYS / 2)
+local replaced, sequences = ARGV[1], math.floor(#KEYS / 2)
 local spread = table.unpack or unpack
 
-local server = readServer(shunned)
+local server = readServer(replaced)
 local counters = redis.call('MGET', spread(KEYS, sequences + 1))
 local lines = { string.format('%.6f', server.now + server.micros / 1e6) }
 for i = 1, sequences do
