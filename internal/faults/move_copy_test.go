@@ -95,3 +95,21 @@ func moveToACopy(t *testing.T, newCopy func(*testing.T, site) site, isCalledOff 
 	assert.Zero(t, overlap(values))
 	assert.EqualValues(t, 120, total(t, to.open(t), "order"))
 }
+
+func TestMoveToACopyTakenAfterAFailedStart(t *testing.T) {
+	t.Parallel()
+	from, must := singleSite(t), succeeds(t)
+	_, err := from.open(t).Next(ctx, "order")
+	require.NoError(t, err)
+	mistaken := newMove(t, from, from)
+	mistaken.Copy = true
+	for range 2 {
+		_, err = mistaken.Start(ctx)
+		require.ErrorContains(t, err, "same data")
+	}
+
+	to := promotedCopy(t, from)
+	must(newMove(t, from, to).Start(ctx))
+	must(newMove(t, from, to).Finish(ctx))
+	assert.EqualValues(t, 1, total(t, to.open(t), "order"))
+}

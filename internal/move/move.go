@@ -90,7 +90,9 @@ func (m *Move) Start(ctx context.Context) (sum Summary, err error) {
 	switch {
 	case m.Merge && from.plan.IsFree() && to.plan.Role == store.Arriving: // From has forgotten
 		m.id = to.plan.ID
-	case from.plan.Role == store.Planned || from.plan.Role == store.Leaving:
+	case from.plan.Role == store.Leaving:
+		m.id = from.plan.ID
+	case from.plan.Role == store.Planned && to.plan != from.plan: // a copy has the same plan, and only a new id tells them apart
 		m.id = from.plan.ID
 	default:
 		m.id = rand.Text()[:10]
