@@ -113,3 +113,18 @@ func TestMoveToACopyTakenAfterAFailedStart(t *testing.T) {
 	must(newMove(t, from, to).Finish(ctx))
 	assert.EqualValues(t, 1, total(t, to.open(t), "order"))
 }
+
+func TestMoveToACopyThatHasOnlyDayKeys(t *testing.T) {
+	t.Parallel()
+	from, must := singleSite(t), succeeds(t)
+	from.servers[0].Do("SET", "icr:order:"+noon.Format("2006:01:02"), 100)
+	to := loadedCopy(t, from)
+	m := newMove(t, from, to)
+	_, err := m.Start(ctx)
+	require.ErrorContains(t, err, "--copy")
+
+	m.Copy = true
+	must(m.Start(ctx))
+	must(newMove(t, from, to).Finish(ctx))
+	assert.EqualValues(t, 100, total(t, to.open(t), "order"))
+}

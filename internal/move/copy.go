@@ -12,20 +12,47 @@ import (
 // twin is a name or a sequence that both sides have, and its hash on each.
 type twin struct{ name, fromHash, toHash string }
 
-func findTwin(from, to *site) (_ twin, ok bool) {
+// findTwin returns nil if the two sides have nothing in common.
+func findTwin(ctx context.Context, from, to *site) (*twin, error) {
 	for _, name := range from.names {
 		if there, ok := to.find(name.Text); ok {
-			return twin{name.Text, name.State.Key, there.State.Key}, true
+			return &twin{name.Text, name.State.Key, there.State.Key}, nil
 		}
 	}
 	for _, name := range from.sequences {
 		if _, ok := slices.BinarySearch(to.sequences, name); ok {
 			_, fromHash := from.Layout.Sequence(name)
 			_, toHash := to.Layout.Sequence(name)
-			return twin{name, fromHash, toHash}, true
+			return &twin{name, fromHash, toHash}, nil
 		}
 	}
-	return twin{}, false
+	return findTwinByDays(ctx, from, to)
+}
+
+// findTwinByDays looks among the names that have day keys and no record, as Java hosts leave them.
+func findTwinByDays(ctx context.Context, from, to *site) (*twin, error) {
+	found, err := to.FindDays(ctx, to.servers, to.Layout.Prefix+":")
+	if err != nil || len(found.Dates) == 0 {
+		return nil, err
+	}
+	hasDays := map[string]bool{} // by history
+	for name, dates := range found.Dates {
+		if len(dates) > 0 {
+			hasDays[to.Layout.Name(name).History()] = true
+		}
+	}
+	routes, err := findRoutes(ctx, from, to)
+	if err != nil {
+		return nil, err
+	}
+	for _, r := range routes {
+		for name := range r.sources {
+			if hasDays[r.there.History()] {
+				return &twin{name, from.Layout.Name(name).State, r.there.State}, nil
+			}
+		}
+	}
+	return nil, nil
 }
 
 // isCopy reports whether one server has written both hashes, and they are now on two.

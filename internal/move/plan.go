@@ -61,9 +61,12 @@ func (m *Move) checkFree(ctx context.Context, from, to *site) (isCopy bool, err 
 	if !from.plan.IsFree() || !to.plan.IsFree() {
 		return false, notPartners(from.plan, to.plan)
 	}
-	twin, hasTwin := findTwin(from, to)
-	if !hasTwin || m.Copy {
-		return m.Copy, nil
+	if m.Copy {
+		return true, nil
+	}
+	twin, err := findTwin(ctx, from, to)
+	if err != nil || twin == nil {
+		return false, err
 	}
 	isCopy, err = twin.isCopy(ctx, from, to)
 	if err == nil && !isCopy && !m.Merge {
