@@ -77,13 +77,21 @@ func (c moveTo) runOn(s session, prefix string, m move.Move, step moveStep) (sum
 	return sum, err
 }
 
+// retiree names the side that finish retires.
+func retiree(sum move.Summary) string {
+	if sum.IsCalledOff {
+		return "move's new Redis"
+	}
+	return "old Redis"
+}
+
 // mostRows keeps a table from hiding the lines around it.
 const mostRows = 20
 
 func (c moveTo) print(s *session, sum move.Summary, outcome string) error {
 	var warning string
 	if len(sum.InUse) > 0 && !s.JSON {
-		warning = fmt.Sprintf("WARNING: hosts have used the old Redis in the last minute, as for %q. Once it is retired they fail.", sum.InUse[0])
+		warning = fmt.Sprintf("WARNING: hosts have used the %s in the last minute, as for %q. Once it is retired they fail.", retiree(sum), sum.InUse[0])
 		fmt.Fprintln(s.out, warning)
 		outcome += "\n" + warning
 	}
@@ -142,12 +150,12 @@ func (finishCommand) Help() string {
 func (c finishCommand) Run(s *session) error {
 	return c.run(s, move.Move{Confirmed: c.Yes}, (*move.Move).Finish, func(sum move.Summary) string {
 		if c.DryRun {
-			return fmt.Sprintf("Would retire the old Redis, and add %d IDs on %d days to the counts. Nothing was changed.", sum.IDs, sum.Days)
+			return fmt.Sprintf("Would retire the %s, and add %d IDs on %d days to the counts. Nothing was changed.", retiree(sum), sum.IDs, sum.Days)
 		}
 		if len(c.Leave) > 0 {
-			return fmt.Sprintf("The old Redis is retired for all but %q. Added %d IDs on %d days to the counts.", c.Leave, sum.IDs, sum.Days)
+			return fmt.Sprintf("The %s is retired for all but %q. Added %d IDs on %d days to the counts.", retiree(sum), c.Leave, sum.IDs, sum.Days)
 		}
-		return fmt.Sprintf("The old Redis is retired. Added %d IDs on %d days to the counts.", sum.IDs, sum.Days)
+		return fmt.Sprintf("The %s is retired. Added %d IDs on %d days to the counts.", retiree(sum), sum.IDs, sum.Days)
 	})
 }
 

@@ -146,3 +146,21 @@ func TestMoveSumsUpLongLists(t *testing.T) {
 	assert.Contains(t, succeed(t, "", start), "\nand 5 more, which --json shows\n")
 	assert.Equal(t, 26, strings.Count(succeed(t, "", start+" --json"), "\n"))
 }
+
+func TestMoveAgainAfterCallingOff(t *testing.T) {
+	t.Parallel()
+	from, to := redistest.StartAt(t, noon), redistest.StartAt(t, noon)
+	old, fresh := " --url "+from.URL(), " --url "+to.URL()
+	start := "move start --to " + to.URL() + old
+	succeed(t, "", "sequence create ticket"+old)
+	succeed(t, "", start)
+	assert.Contains(t, succeed(t, "", "move finish --yes --to "+from.URL()+fresh), "The move's new Redis is retired.")
+
+	assert.Contains(t, fail(t, exitFailed, start), "first empty it")
+	succeed(t, "", "move abandon --yes"+fresh)
+	assert.Contains(t, fail(t, exitFailed, start+" --copy"), "`redisid sequence restore` there")
+	succeed(t, "", "sequence restore ticket --after 2000000000 --max 9000000000"+fresh)
+	succeed(t, "", start+" --copy --dry-run")
+	to.Do("FLUSHALL")
+	succeed(t, "", start)
+}

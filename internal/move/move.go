@@ -47,17 +47,19 @@ type Move struct {
 
 // Summary is what a step did, or would do.
 type Summary struct {
-	Names     int
-	IsCopy    bool     // at Start, whether To was taken for one
-	InUse     []string // at Finish, some names and sequences that hosts used on From in the last minute
-	Days, IDs int64    // at Finish, the counts added to To's
-	Sequences []Range
+	Names       int
+	IsCopy      bool     // at Start, whether To was taken for one
+	IsCalledOff bool     // at Finish, whether From was the move's new side
+	InUse       []string // at Finish, some names and sequences that hosts used on From in the last minute
+	Days, IDs   int64    // at Finish, the counts added to To's
+	Sequences   []Range
 }
 
 // Add takes in the Summary of another prefix.
 func (s *Summary) Add(other Summary) {
 	s.Names += other.Names
 	s.IsCopy = s.IsCopy || other.IsCopy
+	s.IsCalledOff = s.IsCalledOff || other.IsCalledOff
 	s.InUse = append(s.InUse, other.InUse...)
 	s.Days += other.Days
 	s.IDs += other.IDs
@@ -144,6 +146,7 @@ func (m *Move) Finish(ctx context.Context) (sum Summary, err error) {
 	}
 	m.id = from.plan.ID
 	sum.Names = len(from.names)
+	sum.IsCalledOff = from.plan.Role == store.Arriving || to.plan.Role == store.Leaving
 	sum.InUse, err = from.findUse(ctx)
 	if err != nil {
 		return sum, err

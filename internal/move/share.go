@@ -34,6 +34,9 @@ func (m *Move) findShare(ctx context.Context, old store.Sequence) (Range, error)
 	if err != nil {
 		return Range{}, err
 	}
+	if there != nil && there.Move == store.Abandoned { // its maximum would leave From no share
+		return Range{}, fmt.Errorf("%w: on the new Redis it was in a move that was abandoned: run `redisid sequence restore` there with --max first", errs.Refused)
+	}
 	share, err := m.setAside(ctx, old, there)
 	r := Range{Name: old.Name, At: position(old), After: share.Top, share: share}
 	r.isNew = old.Move != m.id || old.Max < share.Top

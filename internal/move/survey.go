@@ -123,6 +123,10 @@ func (m *Move) survey(ctx context.Context) (from, to *site, err error) {
 		return nil, nil, err
 	}
 	err = m.To.Retry(ctx, m.To.Direct.Ping)
+	if errors.Is(err, errs.Moved) {
+		return nil, nil, fmt.Errorf("%w: the new Redis has been retired by a move: check the URLs and their order; "+
+			"to move there again, first empty it or make it a fresh copy", errs.Moved)
+	}
 	if err == nil {
 		to, err = surveyOne(ctx, m.To)
 	}
