@@ -165,7 +165,7 @@ type abandonCommand struct {
 }
 
 func (abandonCommand) Help() string {
-	return "--url is the Redis that is left. The other one's counts are lost. If both still have their data, use finish."
+	return "--url is the Redis that is left. The other one's counts are lost. Run it for each --prefix that was moving. If both still have their data, use finish."
 }
 
 func (c abandonCommand) Run(s *session) error {
@@ -174,7 +174,10 @@ func (c abandonCommand) Run(s *session) error {
 		if err != nil {
 			return err
 		}
-		text := map[bool]string{false: "The move is over.", true: "Would end the move. Nothing was changed."}[c.Dry]
+		text := fmt.Sprintf("The move of the prefix %q is over.", s.Prefix)
+		if c.Dry {
+			text = fmt.Sprintf("Would end the move of the prefix %q. Nothing was changed.", s.Prefix)
+		}
 		for _, name := range capped[:min(len(capped), mostRows)] {
 			text += fmt.Sprintf("\nSequence %q stops at the end of its range until `redisid sequence restore` gives it --after and --max.", name)
 		}

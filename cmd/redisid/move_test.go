@@ -164,3 +164,17 @@ func TestMoveAgainAfterCallingOff(t *testing.T) {
 	to.Do("FLUSHALL")
 	succeed(t, "", start)
 }
+
+func TestMoveSaysWhichPrefixAndSide(t *testing.T) {
+	t.Parallel()
+	from, to := redistest.StartAt(t, noon), redistest.StartAt(t, noon)
+	old := " --url " + from.URL()
+	succeed(t, "", "next order"+old)
+	succeed(t, "", "move start --to "+to.URL()+old)
+	assert.Contains(t, fail(t, exitFailed, "move finish --to "+from.URL()+old), "the same side")
+
+	succeed(t, "", "next order --prefix late"+old)
+	assert.Contains(t, fail(t, exitFailed, "move finish --yes --also late --to "+to.URL()+old), `no move of the prefix "late"`)
+	assert.Contains(t, fail(t, exitFailed, "move abandon --yes --prefix late"+old), `no move of the prefix "late"`)
+	assert.Contains(t, succeed(t, "", "move abandon --yes"+old), `the prefix "icr" is over`)
+}

@@ -141,7 +141,7 @@ func (m *Move) Finish(ctx context.Context) (sum Summary, err error) {
 	if err != nil {
 		return sum, err
 	}
-	if err := checkPaired(from.plan, to.plan); err != nil {
+	if err := checkPaired(from.Layout.Prefix, from.plan, to.plan); err != nil {
 		return sum, err
 	}
 	m.id = from.plan.ID
@@ -196,7 +196,7 @@ func (m *Move) Abandon(ctx context.Context) (capped []string, err error) {
 		return nil, err
 	}
 	if from.plan.IsFree() {
-		return nil, fmt.Errorf("%w: this Redis is in no move", errs.Refused)
+		return nil, fmt.Errorf("%w: this Redis is in no move of the prefix %q", errs.Refused, from.Layout.Prefix)
 	}
 	capped, err = m.abandonSequences(ctx, from)
 	if err != nil || m.DryRun {

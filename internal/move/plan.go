@@ -76,9 +76,9 @@ func (m *Move) checkFree(ctx context.Context, from, to *site) (isCopy bool, err 
 	return isCopy, err
 }
 
-func checkPaired(from, to store.Plan) error {
+func checkPaired(prefix string, from, to store.Plan) error {
 	if from.IsFree() && to.IsFree() {
-		return fmt.Errorf("%w: no move is under way: run `redisid move start` first", errs.Refused)
+		return fmt.Errorf("%w: no move of the prefix %q is under way: run `redisid move start` first", errs.Refused, prefix)
 	}
 	if from.IsFree() || to.ID != from.ID || to.Role == from.Role || to.Role == store.Planned {
 		return notPartners(from, to)
@@ -87,6 +87,10 @@ func checkPaired(from, to store.Plan) error {
 }
 
 func notPartners(from, to store.Plan) error {
+	if from == to {
+		return fmt.Errorf("%w: both URLs lead to the same side of move %.6s, or one to a copy taken since it began: "+
+			"check the URLs; to move to another Redis, first finish that move or call it off, and then take the copy", errs.Refused, from.ID)
+	}
 	describe := func(p store.Plan) string {
 		if p.IsFree() {
 			return "in no move"
