@@ -112,7 +112,7 @@ func run(args []string, in io.Reader, out, errOut io.Writer) int {
 		m := startMeter(errOut)
 		defer m.stop()
 		ctx = store.WithProgress(ctx, &m.Progress)
-		out, errOut = metered{out, m, isTerminal(out)}, metered{errOut, m, true}
+		out, errOut = metered{out, m, mayReachTerminal(out)}, metered{errOut, m, true}
 	}
 	s := &session{settings: cli.settings, ctx: ctx, args: args, in: in, out: bufio.NewWriterSize(out, 64<<10), errOut: errOut}
 	if err != nil {

@@ -26,13 +26,20 @@ type meter struct {
 // patience is how long a command runs before it counts as long.
 const patience = time.Second
 
-func isTerminal(w io.Writer) bool {
+func isTerminal(w io.Writer) bool { return hasMode(w, os.ModeCharDevice) }
+
+// mayReachTerminal includes a pipe, whose reader may print there too, as a pager does.
+func mayReachTerminal(w io.Writer) bool {
+	return hasMode(w, os.ModeCharDevice|os.ModeNamedPipe|os.ModeSocket)
+}
+
+func hasMode(w io.Writer, anyOf os.FileMode) bool {
 	file, ok := w.(*os.File)
 	if !ok {
 		return false
 	}
 	info, err := file.Stat()
-	return err == nil && info.Mode()&os.ModeCharDevice != 0
+	return err == nil && info.Mode()&anyOf != 0
 }
 
 func startMeter(terminal io.Writer) *meter {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -38,4 +40,18 @@ func TestProgressIsShownAndWiped(t *testing.T) {
 	fmt.Fprint(metered{&terminal, m, true}, "done\n")
 	m.show()
 	assert.True(t, strings.HasSuffix(terminal.String(), "\r\x1b[Kdone\n"), terminal.String())
+}
+
+func TestProgressGivesWayToAPipeButNotAFile(t *testing.T) {
+	t.Parallel()
+	reader, pipe, err := os.Pipe()
+	require.NoError(t, err)
+	defer reader.Close()
+	defer pipe.Close()
+	file, err := os.Create(filepath.Join(t.TempDir(), "ids"))
+	require.NoError(t, err)
+	defer file.Close()
+
+	assert.True(t, mayReachTerminal(pipe))
+	assert.False(t, mayReachTerminal(file))
 }
