@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"regexp"
 	"strings"
@@ -177,4 +178,16 @@ func TestMoveSaysWhichPrefixAndSide(t *testing.T) {
 	assert.Contains(t, fail(t, exitFailed, "move finish --yes --also late --to "+to.URL()+old), `no move of the prefix "late"`)
 	assert.Contains(t, fail(t, exitFailed, "move abandon --yes --prefix late"+old), `no move of the prefix "late"`)
 	assert.Contains(t, succeed(t, "", "move abandon --yes"+old), `the prefix "icr" is over`)
+}
+
+func TestCheckSeesAMoveThatWouldExpire(t *testing.T) {
+	t.Parallel()
+	from, to := redistest.StartAt(t, noon), redistest.StartAt(t, noon)
+	old := " --url " + from.URL()
+	succeed(t, "", "next order"+old)
+	succeed(t, "", "move start --to "+to.URL()+old)
+	from.Do("EXPIRE", "icr:move", 3600)
+	var out strings.Builder
+	assert.NotZero(t, run(strings.Fields("check"+old), strings.NewReader(""), &out, io.Discard))
+	assert.Contains(t, out.String(), `"icr:move" has a TTL`)
 }

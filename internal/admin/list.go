@@ -60,7 +60,7 @@ func (d *Deployment) List(ctx context.Context) (l Listing, err error) {
 
 // Expiring says which of a Listing's keys that must last have a TTL.
 func (d *Deployment) Expiring(ctx context.Context, l Listing) ([]string, error) {
-	var groups [][]string // of keys that the first one leads to
+	groups := [][]string{{d.Layout.Move()}} // of keys that the first one leads to
 	if !d.Layout.Tagged {
 		groups = append(groups, []string{d.Layout.State("")})
 	}
