@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"regexp"
 	"strings"
@@ -145,4 +146,48 @@ func TestMoveSumsUpLongLists(t *testing.T) {
 	start := "move start --dry-run --url " + from.URL() + " --to " + to.URL()
 	assert.Contains(t, succeed(t, "", start), "\nand 5 more, which --json shows\n")
 	assert.Equal(t, 26, strings.Count(succeed(t, "", start+" --json"), "\n"))
+}
+
+func TestMoveAgainAfterCallingOff(t *testing.T) {
+	t.Parallel()
+	from, to := redistest.StartAt(t, noon), redistest.StartAt(t, noon)
+	old, fresh := " --url "+from.URL(), " --url "+to.URL()
+	start := "move start --to " + to.URL() + old
+	succeed(t, "", "sequence create ticket"+old)
+	succeed(t, "", start)
+	assert.Contains(t, succeed(t, "", "move finish --yes --to "+from.URL()+fresh), "The move's new Redis is retired.")
+
+	assert.Contains(t, fail(t, exitFailed, start), "first empty it")
+	succeed(t, "", "move abandon --yes"+fresh)
+	assert.Contains(t, fail(t, exitFailed, start+" --copy"), "`redisid sequence restore` there")
+	succeed(t, "", "sequence restore ticket --after 2000000000 --max 9000000000"+fresh)
+	succeed(t, "", start+" --copy --dry-run")
+	to.Do("FLUSHALL")
+	succeed(t, "", start)
+}
+
+func TestMoveSaysWhichPrefixAndSide(t *testing.T) {
+	t.Parallel()
+	from, to := redistest.StartAt(t, noon), redistest.StartAt(t, noon)
+	old := " --url " + from.URL()
+	succeed(t, "", "next order"+old)
+	succeed(t, "", "move start --to "+to.URL()+old)
+	assert.Contains(t, fail(t, exitFailed, "move finish --to "+from.URL()+old), "the same side")
+
+	succeed(t, "", "next order --prefix late"+old)
+	assert.Contains(t, fail(t, exitFailed, "move finish --yes --also late --to "+to.URL()+old), `no move of the prefix "late"`)
+	assert.Contains(t, fail(t, exitFailed, "move abandon --yes --prefix late"+old), `no move of the prefix "late"`)
+	assert.Contains(t, succeed(t, "", "move abandon --yes"+old), `the prefix "icr" is over`)
+}
+
+func TestCheckSeesAMoveThatWouldExpire(t *testing.T) {
+	t.Parallel()
+	from, to := redistest.StartAt(t, noon), redistest.StartAt(t, noon)
+	old := " --url " + from.URL()
+	succeed(t, "", "next order"+old)
+	succeed(t, "", "move start --to "+to.URL()+old)
+	from.Do("EXPIRE", "icr:move", 3600)
+	var out strings.Builder
+	assert.NotZero(t, run(strings.Fields("check"+old), strings.NewReader(""), &out, io.Discard))
+	assert.Contains(t, out.String(), `"icr:move" has a TTL`)
 }

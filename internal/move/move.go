@@ -47,17 +47,19 @@ type Move struct {
 
 // Summary is what a step did, or would do.
 type Summary struct {
-	Names     int
-	IsCopy    bool     // at Start, whether To was taken for one
-	InUse     []string // at Finish, some names and sequences that hosts used on From in the last minute
-	Days, IDs int64    // at Finish, the counts added to To's
-	Sequences []Range
+	Names       int
+	IsCopy      bool     // at Start, whether To was taken for one
+	IsCalledOff bool     // at Finish, whether From was the move's new side
+	InUse       []string // at Finish, some names and sequences that hosts used on From in the last minute
+	Days, IDs   int64    // at Finish, the counts added to To's
+	Sequences   []Range
 }
 
 // Add takes in the Summary of another prefix.
 func (s *Summary) Add(other Summary) {
 	s.Names += other.Names
 	s.IsCopy = s.IsCopy || other.IsCopy
+	s.IsCalledOff = s.IsCalledOff || other.IsCalledOff
 	s.InUse = append(s.InUse, other.InUse...)
 	s.Days += other.Days
 	s.IDs += other.IDs
@@ -90,7 +92,9 @@ func (m *Move) Start(ctx context.Context) (sum Summary, err error) {
 	switch {
 	case m.Merge && from.plan.IsFree() && to.plan.Role == store.Arriving: // From has forgotten
 		m.id = to.plan.ID
-	case from.plan.Role == store.Planned || from.plan.Role == store.Leaving:
+	case from.plan.Role == store.Leaving:
+		m.id = from.plan.ID
+	case from.plan.Role == store.Planned && to.plan != from.plan: // a copy has the same plan, and only a new id tells them apart
 		m.id = from.plan.ID
 	default:
 		m.id = rand.Text()[:10]
@@ -137,11 +141,12 @@ func (m *Move) Finish(ctx context.Context) (sum Summary, err error) {
 	if err != nil {
 		return sum, err
 	}
-	if err := checkPaired(from.plan, to.plan); err != nil {
+	if err := checkPaired(from.Layout.Prefix, from.plan, to.plan); err != nil {
 		return sum, err
 	}
 	m.id = from.plan.ID
 	sum.Names = len(from.names)
+	sum.IsCalledOff = from.plan.Role == store.Arriving || to.plan.Role == store.Leaving
 	sum.InUse, err = from.findUse(ctx)
 	if err != nil {
 		return sum, err
@@ -191,7 +196,7 @@ func (m *Move) Abandon(ctx context.Context) (capped []string, err error) {
 		return nil, err
 	}
 	if from.plan.IsFree() {
-		return nil, fmt.Errorf("%w: this Redis is in no move", errs.Refused)
+		return nil, fmt.Errorf("%w: this Redis is in no move of the prefix %q", errs.Refused, from.Layout.Prefix)
 	}
 	capped, err = m.abandonSequences(ctx, from)
 	if err != nil || m.DryRun {

@@ -61,9 +61,12 @@ func (m *Move) checkFree(ctx context.Context, from, to *site) (isCopy bool, err 
 	if !from.plan.IsFree() || !to.plan.IsFree() {
 		return false, notPartners(from.plan, to.plan)
 	}
-	twin, hasTwin := findTwin(from, to)
-	if !hasTwin || m.Copy {
-		return m.Copy, nil
+	if m.Copy {
+		return true, nil
+	}
+	twin, err := findTwin(ctx, from, to)
+	if err != nil || twin == nil {
+		return false, err
 	}
 	isCopy, err = twin.isCopy(ctx, from, to)
 	if err == nil && !isCopy && !m.Merge {
@@ -73,9 +76,9 @@ func (m *Move) checkFree(ctx context.Context, from, to *site) (isCopy bool, err 
 	return isCopy, err
 }
 
-func checkPaired(from, to store.Plan) error {
+func checkPaired(prefix string, from, to store.Plan) error {
 	if from.IsFree() && to.IsFree() {
-		return fmt.Errorf("%w: no move is under way: run `redisid move start` first", errs.Refused)
+		return fmt.Errorf("%w: no move of the prefix %q is under way: run `redisid move start` first", errs.Refused, prefix)
 	}
 	if from.IsFree() || to.ID != from.ID || to.Role == from.Role || to.Role == store.Planned {
 		return notPartners(from, to)
@@ -84,6 +87,10 @@ func checkPaired(from, to store.Plan) error {
 }
 
 func notPartners(from, to store.Plan) error {
+	if from == to {
+		return fmt.Errorf("%w: both URLs lead to the same side of move %.6s, or one to a copy taken since it began: "+
+			"check the URLs; to move to another Redis, first finish that move or call it off, and then take the copy", errs.Refused, from.ID)
+	}
 	describe := func(p store.Plan) string {
 		if p.IsFree() {
 			return "in no move"
