@@ -23,7 +23,7 @@ import (
 // build is the command and testdata/host, as one commit builds them.
 type build struct{ name, cli, host string }
 
-// The first and the last commit of format 1.
+// The first and the last release of format 1.
 const firstRelease, lastOfFormat1 = "5c0792c", "b3f8418"
 
 func buildOld(t *testing.T, commit string) build {
@@ -190,11 +190,13 @@ func (s *site) note(who, what string, value int64) {
 // kinds are all that testdata/host takes.
 var kinds = []string{"next", "nextn", "buffer", "buffer-small", "sequence", "sequence-small"}
 
+// hostsName is the name of their IDs, and of their sequence.
+const hostsName = "order"
+
 // host is a running testdata/host.
 type host struct {
 	site    *site
 	release build
-	name    string
 	kinds   []string
 	// A file, not a pipe, so that nothing printed before a fault can arrive after it.
 	output string
@@ -203,14 +205,14 @@ type host struct {
 	err    error // with what it wrote to stderr; set before done is closed
 }
 
-func (s *site) startHost(r build, name string, kinds ...string) *host {
+func (s *site) startHost(r build, kinds ...string) *host {
 	t := s.t
-	h := &host{site: s, release: r, name: name, kinds: kinds, output: filepath.Join(t.TempDir(), "output"), done: make(chan struct{})}
+	h := &host{site: s, release: r, kinds: kinds, output: filepath.Join(t.TempDir(), "output"), done: make(chan struct{})}
 	out, err := os.Create(h.output)
 	require.NoError(t, err)
 	defer out.Close()
 
-	cmd := exec.CommandContext(t.Context(), r.host, append([]string{s.url, name}, kinds...)...)
+	cmd := exec.CommandContext(t.Context(), r.host, append([]string{s.url, hostsName}, kinds...)...)
 	var errOut strings.Builder
 	cmd.Stdout, cmd.Stderr = out, &errOut
 	h.stdin, err = cmd.StdinPipe()
@@ -269,7 +271,7 @@ func (h *host) stop() {
 		if strings.HasPrefix(kind, "sequence") {
 			what = "value of "
 		}
-		h.site.note(h.release.name+" "+kind, what+h.name, value)
+		h.site.note(h.release.name+" "+kind, what+hostsName, value)
 		if kind == "next" {
 			require.Greater(t, value, last, h.release.name)
 			last = value

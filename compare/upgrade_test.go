@@ -95,7 +95,7 @@ func healthyData(t *testing.T, u upgrading) {
 	last := map[string]redisid.ID{}
 	for range 2 {
 		u.stepClock(aDay)
-		u.startHost(u.old, "order", kinds...).stop() // which leaves IDs unused
+		u.startHost(u.old, kinds...).stop() // which leaves IDs unused
 		for name, its := range flags {
 			last[name] = u.mint(u.old, name, its...)
 		}
@@ -234,7 +234,7 @@ func (u upgrading) upgradeWithInterruptions() {
 
 func hostsMigrate(t *testing.T, u upgrading) {
 	u.run(u.old, "sequence", "create", "order")
-	u.startHost(u.old, "order", kinds...).stop()
+	u.startHost(u.old, kinds...).stop()
 	u.doAll("SAVE")
 
 	const hostRule = "+evalsha +eval +time +info +hmget +hgetall +hset +hincrby +hdel +incrby +ttl +expireat +mget +exists +get +set"
@@ -277,7 +277,7 @@ func hostsMigrate(t *testing.T, u upgrading) {
 	assert.Equal(t, []string{"2"}, u.formats())
 
 	// A host that runs through a crash to format 1 migrates that too.
-	survivor := u.startHost(u.current, "order", kinds...)
+	survivor := u.startHost(u.current, kinds...)
 	u.crash()
 	survivor.flow()
 	survivor.stop()
@@ -317,14 +317,14 @@ func busyFleet(t *testing.T, u upgrading) {
 		assert.NotContains(t, h.printed(), "refused")
 		assert.Equal(t, []string{"1"}, u.formats())
 	}
-	isKeptOut(u.startHost(u.old, "order", "sequence-small"))
-	isKeptOut(u.startHost(u.old, "order", "next"))
+	isKeptOut(u.startHost(u.old, "sequence-small"))
+	isKeptOut(u.startHost(u.old, "next"))
 
-	old := u.startHost(u.old, "order", kinds...)
+	old := u.startHost(u.old, kinds...)
 	u.doAll("SAVE")
 	upgradeUnderLoad := func() {
 		u.run(u.current, "upgrade")
-		current := u.startHost(u.current, "order", kinds...)
+		current := u.startHost(u.current, kinds...)
 		old.await(1, "refused next", "refused nextn", "refused buffer-small", "refused sequence-small")
 		current.flow()
 		current.stop()
