@@ -161,6 +161,8 @@ func (m *Move) Finish(ctx context.Context) (sum Summary, err error) {
 			return sum, err
 		}
 		reported = time.Now().Add(cmp.Or(m.Pause, hostsNotice))
+	}
+	if sum.IsCalledOff { // only a new side lets hosts make sequences
 		if err := m.rereadSequences(ctx, from); err != nil {
 			return sum, err
 		}

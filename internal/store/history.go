@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -21,6 +20,9 @@ const (
 
 // mostArgs keeps a command within what Lua can pass.
 const mostArgs = 4000
+
+// mostUnindexed is the number of fields past which Redis indexes a hash anyway.
+const mostUnindexed = 512
 
 // Dates returns, in order, the days on which h has anything.
 func (h *History) Dates() []Date { return slices.Sorted(maps.Keys(h.days)) }
@@ -123,7 +125,7 @@ func (e *HistoryEdit) SetMoved(h *History, date Date, moved ...Moved) {
 	others := slices.DeleteFunc(slices.Clone(h.day(date).moved), isReplaced)
 	var parts []string
 	for _, m := range append(others, moved...) {
-		parts = append(parts, fmt.Sprint(m.Move, " ", m.Reserved, " ", m.Unused, " ", m.Expiry))
+		parts = append(parts, m.Move, text(m.Reserved), text(m.Unused), text(m.Expiry))
 	}
 	e.set = append(e.set, movedField+text(int64(date)), strings.Join(parts, " "))
 }
@@ -159,6 +161,11 @@ func (e *HistoryEdit) SetKeyExpiry(date Date, expiry int64) {
 
 // Done adds the changes to the Batch, and returns that.
 func (e *HistoryEdit) Done() *Batch {
+	if len(e.set)/2 > mostUnindexed {
+		// Redis scans a hash for each field that it sets, until it indexes it. A long value has it do so first.
+		e.batch.Add("HSET", e.name.History(), "index", strings.Repeat("-", 65))
+		e.drop = append(e.drop, "index")
+	}
 	for args := range slices.Chunk(e.set, mostArgs) {
 		e.batch.Add("HSET", e.name.History(), args...)
 	}
