@@ -86,15 +86,16 @@ func Classify(err error, cluster bool) *Error {
 	if e.Code == "" && clusterDown.MatchString(err.Error()) {
 		e.Code = "CLUSTERDOWN"
 	}
-	if e.Code == "RETIRED" {
+	switch remedy := remedies[e.Code]; {
+	case e.Code == "RETIRED":
 		e.Err = errs.ErrRetired
-	} else if remedy := remedies[e.Code]; remedy != "" && (e.Code != "MOVED" || !cluster) {
+	case remedy != "" && (e.Code != "MOVED" || !cluster):
 		e.Err = fmt.Errorf("%w: %w: %s", errs.Refused, err, remedy)
-	} else if e.Code == "" && noCluster.MatchString(err.Error()) {
+	case e.Code == "" && noCluster.MatchString(err.Error()):
 		return misconfigured(fmt.Errorf("%w: this is no Cluster: use a redis:// URL, or redis+sharded:// for a sharded service with one endpoint", err))
-	} else if e.Code == "" && strings.Contains(err.Error(), "bad lua script") {
+	case e.Code == "" && strings.Contains(err.Error(), "bad lua script"):
 		return misconfigured(fmt.Errorf("%w: a proxy is checking scripts: on Alibaba Cloud, set script_check_enable to 0", err))
-	} else if e.Code == "" && lastingText.MatchString(err.Error()) {
+	case e.Code == "" && lastingText.MatchString(err.Error()):
 		return misconfigured(err)
 	}
 	return e
