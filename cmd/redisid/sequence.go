@@ -60,7 +60,7 @@ type createCommand struct {
 }
 
 func (createCommand) Help() string {
-	return "Each restart of Redis skips two minutes of the rate, plus the time since the last use.\n\n" +
+	return "Each restart of Redis skips two minutes of the rate, plus the time since the last refill.\n\n" +
 		"Example:\n\n\tredisid sequence create ticket --after 9999 --rate 100"
 }
 
