@@ -2,10 +2,12 @@ package redisid
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
 	"github.com/redisid/redisid/internal/errs"
+	"github.com/redisid/redisid/internal/flight"
 	"github.com/redisid/redisid/internal/transport"
 )
 
@@ -32,7 +34,8 @@ func (g *Generator) Ping(ctx context.Context) error {
 	failures := 0
 	return g.run(ctx, func(ctx context.Context) error {
 		err := g.store.Ping(ctx)
-		if err == nil || errs.Lasting(err) {
+		isServerUp := errors.Is(err, flight.ErrSilent)
+		if err == nil || errs.Lasting(err) || isServerUp {
 			return err
 		}
 		failures++

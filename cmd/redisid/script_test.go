@@ -16,7 +16,7 @@ import (
 func TestScriptNeedsNoServer(t *testing.T) {
 	t.Parallel()
 	source := succeed(t, "", "script")
-	assert.NotContains(t, source, "-- include ")
+	assert.NotRegexp(t, `(?m)^ *-- include `, source)
 
 	var printed struct{ Script string }
 	require.NoError(t, json.Unmarshal([]byte(succeed(t, "", "script --json")), &printed))

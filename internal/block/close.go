@@ -106,9 +106,11 @@ func Uncounted(dispensers []*Dispenser) (total int64) {
 	for g, members := range counted(dispensers) {
 		n, _ := g.counter.Undelivered()
 		for _, d := range members {
+			d.mu.Lock()
 			for _, use := range d.used {
 				n += use.N
 			}
+			d.mu.Unlock()
 		}
 		total += max(n, 0)
 	}

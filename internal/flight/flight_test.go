@@ -119,7 +119,7 @@ func TestGivingUpCostsNoConnection(t *testing.T) {
 func TestSilentWireIsReplacedButASlowServerIsWaitedFor(t *testing.T) {
 	withServer(t, time.Millisecond, func(t *testing.T, s *server) {
 		s.silenced.Store(1)
-		require.ErrorIs(t, s.call(300*time.Millisecond, "k"), errSilent)
+		require.ErrorIs(t, s.call(300*time.Millisecond, "k"), ErrSilent)
 		require.NoError(t, s.call(2*time.Millisecond, "k"))
 		assert.EqualValues(t, 2, s.dials.Load())
 

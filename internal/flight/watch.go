@@ -19,7 +19,8 @@ const (
 	poolProbes = 4
 )
 
-var errSilent = errors.New("the connection has gone silent, though the server answers on another")
+// ErrSilent ends the calls of a connection that is given up for a new one.
+var ErrSilent = errors.New("the connection has gone silent, though the server answers on another")
 
 // watch is a Pipe's one timer, and what it knows of its round trips.
 type watch struct {
@@ -97,7 +98,7 @@ func (p *Pipe) probe(overdue *Flight) {
 	defer p.mu.Unlock()
 	if alive && slices.Contains(p.air, overdue) {
 		p.watch.latest = Now() - overdue.left // more patience next time, in case it was only slow
-		p.replace(wire, errSilent)
+		p.replace(wire, ErrSilent)
 	} else {
 		wire.Close()
 	}

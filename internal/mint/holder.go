@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 	"slices"
+	"sync"
 
 	"github.com/redisid/redisid/internal/block"
 	"github.com/redisid/redisid/internal/errs"
@@ -22,6 +23,7 @@ type holder struct {
 	report    []store.Use
 	reporters []*block.Request // whose each of those was
 	isSent    bool
+	reportMu  sync.Mutex // for changes to report: Close may read it beside a call that is stuck
 
 	lease *block.Lease // nil while there is none
 	term  string       // of the lease
@@ -132,7 +134,9 @@ func (h *holder) takeReport(requests []*block.Request, date store.Date) {
 	h.isSent = true
 	for _, r := range requests {
 		for _, use := range r.Used.Add(int64(date), r.Waiting) {
+			h.reportMu.Lock()
 			h.report = append(h.report, store.Use{Name: r.Name, Date: store.Date(use.Day), N: use.N})
+			h.reportMu.Unlock()
 			h.reporters = append(h.reporters, r)
 		}
 		r.Used = block.Usage(nil).Add(int64(date), -r.Waiting)
@@ -148,13 +152,19 @@ func (h *holder) giveReportBack(requests []*block.Request) {
 			r.GiveBack(block.Use{Day: int64(use.Date), N: use.N})
 		}
 	}
+	h.dropReport()
+}
+
+func (h *holder) dropReport() {
+	h.reportMu.Lock()
+	defer h.reportMu.Unlock()
 	h.report, h.reporters, h.isSent = nil, nil, false
 }
 
 // afterReport takes the outcome of a call that carried the report.
 func (h *holder) afterReport(err error) error {
 	if err == nil {
-		h.report, h.reporters, h.isSent = nil, nil, false
+		h.dropReport()
 	}
 	if errors.Is(err, store.ErrReceiptLost) {
 		h.lapse()
@@ -232,6 +242,8 @@ func (h *holder) deliver(ctx context.Context) error {
 }
 
 func (h *holder) Undelivered() (n int64, isAny bool) {
+	h.reportMu.Lock()
+	defer h.reportMu.Unlock()
 	for _, use := range h.report {
 		n += use.N
 	}

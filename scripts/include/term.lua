@@ -67,7 +67,8 @@ local function startTerm(server, state, parent, cause)
 
   -- guard offset-not-zero: a server that loses everything starts again from there.
   term.offset = APART
-  -- guard offset-rises: it does so faster than anyone mints, which parts two restores in a second.
+  -- Two terms may start from one snapshot within a second.
+  -- guard offset-rises: by 2,000 a microsecond, which is faster than the first of them can mint.
   term.offset = term.offset + tonumber(server.micros) * 2000
   -- guard offset-apart: the parent may still be minting, on another primary.
   if term.offset > parent.offset - APART then
