@@ -305,8 +305,14 @@ func TestImpatientCallersCostNoConnection(t *testing.T) {
 
 func TestSilentlyDroppedConnectionIsReplaced(t *testing.T) {
 	ownAndBorrowed(t, func(t *testing.T, connect connector) {
-		p := redistest.NewProxy(t, redistest.Any(t).Addr)
-		g := connect(t, p.Addr, redisid.WithTimeout(time.Hour)) // so that no timeout can be the remedy
+		var p *redistest.Proxy
+		var g *redisid.Generator
+		// A slow start is probed, which would leave a pool with more dead connections than redisid steps around.
+		redistest.Await(t, "a start on one connection", func() bool {
+			p = redistest.NewProxy(t, redistest.Any(t).Addr)
+			g = connect(t, p.Addr, redisid.WithTimeout(time.Hour)) // so that no timeout can be the remedy
+			return p.Dials() == 1
+		})
 		p.Silence()
 		assert.NoError(t, nextInBackground(within(t, redistest.Patience), g)())
 	})
