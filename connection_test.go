@@ -36,7 +36,7 @@ func ownAndBorrowed(t *testing.T, test func(*testing.T, connector)) {
 	t.Run("New", func(t *testing.T) {
 		t.Parallel()
 		test(t, func(t *testing.T, addr string, opts ...redisid.Option) *redisid.Generator {
-			return keep(t)(redisid.New(ctx, newPool(t, addr), append([]redisid.Option{redisid.WithTimeout(redistest.Patience)}, opts...)...))
+			return keep(t)(redisid.New(within(t, redistest.Patience), newPool(t, addr), append([]redisid.Option{redisid.WithTimeout(redistest.Patience)}, opts...)...))
 		})
 	})
 }

@@ -48,7 +48,7 @@ func keep(t redistest.T) func(*redisid.Generator, error) *redisid.Generator {
 // open gives calls far longer than they need, so that a busy machine causes no retry.
 func open(t redistest.T, url string, opts ...redisid.Option) *redisid.Generator {
 	t.Helper()
-	return keep(t)(redisid.Open(ctx, url, append([]redisid.Option{redisid.WithTimeout(redistest.Patience)}, opts...)...))
+	return keep(t)(redisid.Open(within(t, redistest.Patience), url, append([]redisid.Option{redisid.WithTimeout(redistest.Patience)}, opts...)...))
 }
 
 func newPool(t redistest.T, addr string) *redis.Pool {
