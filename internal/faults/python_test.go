@@ -89,6 +89,9 @@ func TestPythonBesideGoHosts(t *testing.T) {
 
 func TestPythonSharesANameOnCluster(t *testing.T) {
 	t.Parallel()
+	if redistest.HideInfo {
+		t.Skip("redis-py's Cluster client needs INFO")
+	}
 	c := redistest.StartClusterAt(t, noon)
 	first, err := python(t, c.Primaries[0].URL(), true).take(ctx)
 	require.NoError(t, err)
