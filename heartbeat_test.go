@@ -80,7 +80,6 @@ func TestBackgroundCallsKeepToTheirBudgetOnCluster(t *testing.T) {
 }
 
 func TestCallWithStockNeverFailsForWantOfAnAnswer(t *testing.T) {
-	t.Parallel()
 	for fault, inject := range map[string]func(*simulated){"dead": (*simulated).kill, "hung": (*simulated).hang} {
 		t.Run(fault, func(t *testing.T) {
 			onFakeTime(t, time.Millisecond, func(t *testing.T, s *simulated) {
@@ -118,7 +117,6 @@ func TestCallWithStockNeverFailsForWantOfAnAnswer(t *testing.T) {
 }
 
 func TestCloseSaysHowManyWentUncounted(t *testing.T) {
-	t.Parallel()
 	for fault, inject := range map[string]func(*simulated){"dead": (*simulated).kill, "hung": (*simulated).hang} {
 		t.Run(fault, func(t *testing.T) {
 			onFakeTime(t, time.Millisecond, func(t *testing.T, s *simulated) {
@@ -142,7 +140,6 @@ func TestCloseSaysHowManyWentUncounted(t *testing.T) {
 }
 
 func TestCloseCountsAllWhileRedisAnswers(t *testing.T) {
-	t.Parallel()
 	for _, isCluster := range []bool{false, true} {
 		t.Run(strconv.FormatBool(isCluster), func(t *testing.T) {
 			onFakeTime(t, time.Millisecond, func(t *testing.T, s *simulated) {

@@ -72,7 +72,6 @@ func (s *simulated) isFresh(t *testing.T) func(int64) {
 }
 
 func TestSteadyDemandRidesOutAnOutage(t *testing.T) {
-	t.Parallel()
 	for _, perSecond := range []float64{0.2, 3, 700, 50_000, 1_000_000} {
 		for fault, inject := range map[string]func(*simulated){"dead": (*simulated).kill, "hung": (*simulated).hang} {
 			if perSecond > 50_000 && (fault == "hung" || raceDetector) {
@@ -200,7 +199,6 @@ func TestIdleHandlesSendNothingAndWakeFresh(t *testing.T) {
 }
 
 func TestMaxAgeIsAHardBound(t *testing.T) {
-	t.Parallel()
 	for _, maxAge := range []time.Duration{10 * time.Millisecond, time.Second, 20 * time.Second} {
 		t.Run(maxAge.String(), func(t *testing.T) {
 			onFakeTime(t, time.Millisecond, func(t *testing.T, s *simulated) {

@@ -29,8 +29,9 @@ type simulated struct {
 	commands  atomic.Int64
 }
 
+// onFakeTime is for tests that are not parallel. One fills every core, which would keep a test on
+// real time from its replies for so long that it sent its call again.
 func onFakeTime(t *testing.T, roundTrip time.Duration, test func(*testing.T, *simulated)) {
-	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		ahead := time.Until(noon)
 		s := &simulated{now: func() time.Time { return time.Now().Add(ahead) }}

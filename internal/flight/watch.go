@@ -3,6 +3,7 @@ package flight
 import (
 	"context"
 	"errors"
+	"runtime"
 	"slices"
 	"time"
 )
@@ -92,6 +93,9 @@ func (p *Pipe) probe(overdue *Flight) {
 	case <-ctx.Done():
 		err = ctx.Err()
 	}
+	// In a busy process the first Wire's reply may have come, and its reader be waiting for a core.
+	// This waits in the same line, and so lengthens the grace by as much.
+	runtime.Gosched()
 	alive := err == nil && Sleep(ctx, grace+Now()-start)
 
 	p.mu.Lock()
