@@ -365,3 +365,19 @@ func TestPoolOfOneServesOverlappingCalls(t *testing.T) {
 	requireDistinct(t, gather(t, 20, 10, func(int) (redisid.ID, error) { return g.Next(ctx, "order") }))
 	assert.Less(t, g.Stats().Retries-before, int64(100), "calls that find no connection fail those that have one")
 }
+
+func TestPingOutlastsConnectionsThatGoSilent(t *testing.T) {
+	t.Parallel()
+	p := redistest.NewProxy(t, redistest.Any(t).Addr)
+	g := open(t, p.URL())
+	require.NoError(t, g.Ping(ctx))
+	var replies atomic.Int64
+	p.OnReply(func() {
+		// Each reply that is held back is followed by that of a probe on a new connection.
+		if n := replies.Add(1); n == 1 || n == 3 {
+			<-t.Context().Done()
+		}
+	})
+	require.NoError(t, g.Ping(ctx))
+	assert.GreaterOrEqual(t, p.Dials(), int64(3))
+}
