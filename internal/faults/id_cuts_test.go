@@ -68,6 +68,8 @@ var idCuts = map[string]cut{
 	"longest-retention":   {story: "copies expire"},
 	"kept-for-ever":       {story: "kept for ever"},
 	"days-expire":         {story: "copies expire"},
+	"amount-is-digits":    {story: "amount spelled another way"},
+	"epoch-is-midnight":   {story: "epoch that is no midnight"},
 	"plain-numbers":       {story: "date spelled another way"},
 	"record-damaged":      {story: "damaged record", value: "day.epoch, day.zone"},
 	"epoch":               {story: "another epoch"},

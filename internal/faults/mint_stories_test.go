@@ -364,13 +364,24 @@ var mintStories = map[string]func(*lab){
 	"negative amount": func(l *lab) {
 		o := l.stranger()
 		o.take(10)
-		answers := o.answers([]string{"order"}, o.date, -5)
+		const isKnown = "1"
+		answers := o.answers([]string{"order"}, o.date, -5, "", "", "", "", "", isKnown)
 		o.take(1)
 		require.Equal(l, []string{"arguments"}, answers)
 	},
 	"date spelled another way": func(l *lab) {
 		o := l.stranger()
 		require.Equal(l, []string{"arguments"}, o.answers([]string{"order"}, "0"+strconv.FormatInt(o.date, 10), 1))
+	},
+	"amount spelled another way": func(l *lab) {
+		o := l.stranger()
+		require.Equal(l, []string{"arguments"}, o.answers([]string{"order"}, o.date, "10.0"))
+	},
+	"epoch that is no midnight": func(l *lab) {
+		o := l.stranger()
+		lines, err := o.eval(l.server, o.keys("order"), epochArg, 3600, o.date, retentionArg, 1)
+		require.NoError(l, err)
+		require.Equal(l, []string{"arguments"}, lines[1:])
 	},
 	"another epoch": func(l *lab) {
 		h := l.host()

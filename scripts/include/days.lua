@@ -41,7 +41,7 @@ local function countUp(day, dayKey, history, amount, n)
   local isNews = day.isNews
   if isDoubtful or isFirst or isNews or count >= EXACT then
     -- include history tend
-    return tend(day, dayKey, history, n, count, tallied)
+    return tend(day, dayKey, history, amount, count, tallied)
   end
   return count, count - n, 0
 end

@@ -6,6 +6,10 @@ local function whyNotThisDay(day, record)
   if day.record ~= string.format('%d %d %d', day.epoch, day.zone, day.date) then
     return 'arguments'
   end
+  -- guard epoch-is-midnight: no Go host could share a name that had any other.
+  if (day.epoch + day.zone) % DAY ~= 0 then
+    return 'arguments'
+  end
   -- guard record-damaged: the epoch of any other text is unknown.
   local epoch, zone = string.match(record or day.record, '^(%-?%d+) (%-?%d+) %d+$')
   if not epoch then
@@ -91,7 +95,11 @@ local function setTTL(day, dayKey, retention)
 end
 
 -- Takes the replies of the two increments. Returns why they give no count, or nil.
-local function whyNoCount(count, tallied)
+local function whyNoCount(amount, count, tallied)
+  -- guard amount-is-digits: Redis takes no other spelling, and the name's data is not to blame.
+  if not string.find(amount, '^[1-9]%d*$') then
+    return 'arguments'
+  end
   if type(tallied) == 'table' then
     return blame(tallied, 'damaged')
   elseif type(count) == 'table' then
@@ -118,10 +126,10 @@ local function undo(day, dayKey, tally, n, count, tallied)
   end
 end
 
--- Takes what the day key and the tally came to with n more. Returns what countUp does.
-local function tend(day, dayKey, history, n, count, tallied)
-  local tally = day.record .. ' ' .. history
-  local refusal = whyNoCount(count, tallied)
+-- Takes what the day key and the tally came to with `amount` more. Returns what countUp does.
+local function tend(day, dayKey, history, amount, count, tallied)
+  local tally, n = day.record .. ' ' .. history, tonumber(amount)
+  local refusal = whyNoCount(amount, count, tallied)
   local name
   if not refusal then
     name, refusal = readName(day, history)
