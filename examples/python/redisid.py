@@ -15,7 +15,8 @@ class Minter:
 
     def __init__(self, client, script, epoch=1640995200, zone=0, prefix="icr", retention=800 * DAY, cluster=False):
         self.client, self.script = client, client.register_script(script)
-        self.epoch, self.zone, self.prefix, self.retention, self.cluster = epoch, zone, prefix, retention, cluster
+        self.epoch, self.zone, self.retention, self.cluster = epoch, zone, retention, cluster
+        self.prefix = prefix.removesuffix(":")  # as Go hosts do
 
     def next(self, name, n=1):
         """Returns the first of n consecutive IDs. After an error of the connection, call again."""

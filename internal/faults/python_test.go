@@ -23,7 +23,7 @@ const pythonHost = `
 import logging, sys, redis, redisid
 logging.disable()  # the Cluster client logs each NOSCRIPT that it handles
 url, script, cluster = sys.argv[1], open(sys.argv[2]).read(), sys.argv[3] == "true"
-minter = redisid.Minter((redis.RedisCluster if cluster else redis.Redis).from_url(url), script, cluster=cluster)
+minter = redisid.Minter((redis.RedisCluster if cluster else redis.Redis).from_url(url), script, prefix="icr:", cluster=cluster)
 for _ in sys.stdin:
     try:
         print(minter.next("order", 3), flush=True)
