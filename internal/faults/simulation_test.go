@@ -308,10 +308,10 @@ var ordeals = []mishap{
 		w.touchAll()
 	}},
 	{"old primary restarts and is reached", func(w *world) {
-		old, start := w.primary, time.Now()
+		old := w.primary
 		w.moveTo(w.promote(0))
 		w.witness.touch()
-		time.Sleep(2 * time.Since(start))
+		time.Sleep(30 * time.Second) // for a margin that lasts until the stray host is back
 		old.Restart(old.Snapshot())
 		h := w.someHost()
 		w.locked(func() { h.server = old })
