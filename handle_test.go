@@ -3,6 +3,7 @@ package redisid_test
 import (
 	"context"
 	"math"
+	"sync"
 	"testing"
 	"time"
 
@@ -149,4 +150,31 @@ func TestHandlesDoNotAllocate(t *testing.T) {
 		_, _ = sequence.Next(ctx)
 		_, _ = buffer.Next(ctx)
 	}))
+}
+
+func TestRefusalFromBeforeACallIsNotItsAnswer(t *testing.T) {
+	t.Parallel()
+	s := redistest.Any(t)
+	p := redistest.NewProxy(t, s.Addr)
+	g, operator := open(t, p.URL()), open(t, s.URL())
+	_, err := g.Sequence("ticket").Next(ctx) // which loads the scripts
+	require.ErrorIs(t, err, redisid.ErrNoSequence)
+
+	isRefused, release := make(chan struct{}), make(chan struct{})
+	p.OnReply(sync.OnceFunc(func() {
+		close(isRefused)
+		<-release
+	}))
+	early := inBackground(func() error {
+		_, err := g.Sequence("ticket").Next(ctx)
+		return err
+	})
+	<-isRefused
+	require.NoError(t, operator.CreateSequence(ctx, "ticket", 0))
+	time.AfterFunc(20*time.Millisecond, func() { close(release) })
+	_, err = g.Sequence("ticket").Next(ctx)
+	assert.NoError(t, err)
+	if err := early(); err != nil { // it succeeds if it was sent again
+		assert.ErrorIs(t, err, redisid.ErrNoSequence)
+	}
 }

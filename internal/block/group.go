@@ -119,7 +119,7 @@ func (g *Group) renewInBackground(ctx context.Context, batch []*Dispenser, began
 // renew makes one call for Dispensers that are claimed, and more for those that may do better at once.
 // It starts no more than so many refills, beside those that callers are waiting for.
 func (g *Group) renew(batch []*Dispenser, refills int) {
-	batch = slices.DeleteFunc(batch, (*Dispenser).abandonIfClosed)
+	batch = slices.DeleteFunc(batch, (*Dispenser).leaveUnlessClosed)
 	if len(batch) == 0 {
 		return
 	}

@@ -13,9 +13,12 @@ type renewal struct {
 	dispenser           *Dispenser
 	isQueued, isAwaited bool // guarded by Group.mu
 
-	err     error // written before done is closed
-	done    chan struct{}
-	waiters []*waiter // in order of arrival; guarded by Dispenser.mu
+	err  error // written before done is closed
+	done chan struct{}
+
+	// Guarded by Dispenser.mu.
+	hasLeft bool
+	waiters []*waiter // in order of arrival
 }
 
 // renew returns the renewal that is queued or under way, queueing one if there is none.
@@ -75,14 +78,17 @@ func (d *Dispenser) finish(r *Request) {
 	d.endRenewal(errors.Join(r.Err, r.Short))
 }
 
-// abandonIfClosed ends a renewal that would only keep Close from its turn, and reports whether it did.
-func (d *Dispenser) abandonIfClosed() bool {
+// leaveUnlessClosed notes that a renewal leaves now. After Close it would only keep that from its turn,
+// and is abandoned.
+func (d *Dispenser) leaveUnlessClosed() (isAbandoned bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.isClosed {
 		d.endRenewal(errs.Closed)
+		return true
 	}
-	return d.isClosed
+	d.renewal.hasLeft = true
+	return false
 }
 
 func (d *Dispenser) endRenewal(err error) {

@@ -17,6 +17,8 @@ type waiter struct {
 	n      int64   // how many numbers it wants
 	wanted int64   // its part of Dispenser.wanted
 	ticket *Ticket // for a renewal to fill; nil if it wants several, or has left
+	// earlier is the renewal that was under way when it came. Its refusal may be out of date.
+	earlier *renewal
 }
 
 func (d *Dispenser) want(w *waiter, n int64) {
@@ -70,6 +72,9 @@ func (d *Dispenser) TakeN(ctx context.Context, numbers []int64) error {
 func (d *Dispenser) await(ctx context.Context, w *waiter, inStock func() bool) error {
 	defer func() { w.ticket = nil }()
 	arrived := flight.Now()
+	if d.renewal != nil && d.renewal.hasLeft {
+		w.earlier = d.renewal
+	}
 	// With stock, the wait is only to learn whether Redis is away. That may take half of the caller's time.
 	enough := arrived + patience
 	if deadline, ok := ctx.Deadline(); ok {
@@ -91,7 +96,7 @@ func (d *Dispenser) await(ctx context.Context, w *waiter, inStock func() bool) e
 		case !isStocked:
 			failure = d.awaitStock(ctx, w)
 		case isTooOld:
-			failure = d.awaitRenewal(ctx, nil)
+			failure = d.awaitRenewal(ctx, w, nil)
 		case errors.Is(ctx.Err(), context.Canceled):
 			return context.Cause(ctx)
 		case left <= 0 || ctx.Err() != nil || errs.Lasting(failure):
@@ -102,7 +107,7 @@ func (d *Dispenser) await(ctx context.Context, w *waiter, inStock func() bool) e
 			d.mu.Lock()
 			failure = nil
 		default:
-			failure = d.awaitRenewal(ctx, time.After(left))
+			failure = d.awaitRenewal(ctx, w, time.After(left))
 		}
 	}
 }
@@ -113,17 +118,20 @@ func (d *Dispenser) awaitStock(ctx context.Context, w *waiter) error {
 	defer d.want(w, 0)
 	r := d.renew()
 	r.waiters = append(r.waiters, w)
-	return d.awaitRenewal(ctx, nil)
+	return d.awaitRenewal(ctx, w, nil)
 }
 
 // awaitRenewal waits for the renewal under way, or for a new one.
-func (d *Dispenser) awaitRenewal(ctx context.Context, enough <-chan time.Time) (err error) {
+func (d *Dispenser) awaitRenewal(ctx context.Context, w *waiter, enough <-chan time.Time) (err error) {
 	r := d.renew()
 	d.group.hurry(r)
 	d.mu.Unlock()
 	select {
 	case <-r.done:
-		err = r.err
+		isOutOfDate := r == w.earlier && errs.Lasting(r.err)
+		if !isOutOfDate {
+			err = r.err
+		}
 	case <-enough:
 	case <-ctx.Done():
 		err = context.Cause(ctx)
