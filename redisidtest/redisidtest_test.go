@@ -96,3 +96,15 @@ func TestFlushLosesAnIdleSequence(t *testing.T) {
 	require.NoError(t, err)
 	assert.EqualValues(t, 1, id.Sequence())
 }
+
+func TestRestoredSequenceServesAtOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g, _ := redisidtest.New(t)
+		start := time.Now()
+		require.NoError(t, g.RestoreSequence(t.Context(), "ticket", 5, redisid.WithRate(1)))
+		value, err := g.Sequence("ticket").Next(t.Context())
+		require.NoError(t, err)
+		assert.EqualValues(t, 126, value)
+		assert.Less(t, time.Since(start), 100*time.Millisecond)
+	})
+}

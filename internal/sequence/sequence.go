@@ -56,7 +56,7 @@ func (c *Client) run(ctx context.Context, name string, script func(store.Sequenc
 	}
 	s.call.Shunning.Answered(q.Replaced)
 	s.call.Memory.Learn(q.Memory)
-	if q.HasLoss {
+	if q.HasLoss || q.Skip > 0 { // a restore skips too
 		c.store.Report.Recovered(report.SequenceSkip, name, q.Skip)
 	}
 	if q.HasRewind {
