@@ -179,7 +179,7 @@ func uncounted(n int64, cause error) error {
 	if !errs.Lasting(cause) {
 		cause = fmt.Errorf("%w: %w", ErrUnavailable, cause)
 	}
-	return fmt.Errorf("%w: %d IDs that Buffers handed out went uncounted", cause, n)
+	return fmt.Errorf("%w: up to %d IDs that Buffers handed out went uncounted", cause, n)
 }
 
 func checkN(n int) error {

@@ -132,7 +132,7 @@ func TestCloseSaysHowManyWentUncounted(t *testing.T) {
 
 				s.revive()
 				require.ErrorIs(t, err, redisid.ErrUnavailable)
-				assert.ErrorContains(t, err, ": "+strconv.FormatInt(c.taken-total(t, s.open(t), "order"), 10)+" IDs")
+				assert.ErrorContains(t, err, " up to "+strconv.FormatInt(c.taken-total(t, s.open(t), "order"), 10)+" IDs")
 				assert.Equal(t, err, g.Close())
 			})
 		})
