@@ -65,7 +65,7 @@ func WithEpoch(midnight time.Time) Option {
 // is ids_NAME under any prefix.
 func WithPrefix(prefix string) Option {
 	return func(s *settings) error {
-		s.prefix = strings.TrimSuffix(prefix, ":")
+		s.prefix = keys.CleanPrefix(prefix)
 		if s.prefix == "" || len(s.prefix) > MaxNameLen || strings.ContainsAny(prefix, "{}") || strings.HasPrefix(prefix, keys.SequencePrefix) {
 			return fmt.Errorf("%w prefix %.40q: want 1 to %d bytes, without braces and not starting with %s", ErrInvalid, prefix, MaxNameLen, keys.SequencePrefix)
 		}

@@ -7,7 +7,9 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/redisid/redisid"
 	"github.com/redisid/redisid/internal/admin"
+	"github.com/redisid/redisid/internal/keys"
 	"github.com/redisid/redisid/internal/move"
 )
 
@@ -37,7 +39,14 @@ type moveStep func(*move.Move, context.Context) (move.Summary, error)
 // run makes a step for each prefix. The sequences go with the first.
 func (c moveTo) run(s *session, m move.Move, step moveStep, says func(move.Summary) string) error {
 	prefixes := append([]string{s.Prefix}, c.Also...)
-	m.Named = slices.Concat(prefixes, c.Leave)
+	for _, prefix := range slices.Concat(prefixes, c.Leave) {
+		prefix = keys.CleanPrefix(prefix)
+		if slices.Contains(m.Named, prefix) {
+			return fmt.Errorf("%w prefix %q: it is given twice among --also, --leave and --prefix, which is %q and always moves",
+				redisid.ErrInvalid, prefix, s.Prefix)
+		}
+		m.Named = append(m.Named, prefix)
+	}
 	each := func(isDry bool) (all move.Summary, err error) {
 		for i, prefix := range prefixes {
 			m.DryRun, m.NoSequences = isDry, c.NoSequences || i > 0

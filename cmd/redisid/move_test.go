@@ -69,6 +69,7 @@ func TestMoveRefuses(t *testing.T) {
 	start := "move start --to " + to.URL() + old
 	assert.Contains(t, fail(t, exitFailed, start), "clocks are")
 	to.SetClock(from.Now())
+	fail(t, exitFailed, "sequence next ticket"+old) // which leaves a state hash
 	assert.Contains(t, fail(t, exitFailed, start), "check its URL, its database and --prefix")
 
 	for _, url := range []string{old, fresh} {
@@ -93,6 +94,7 @@ func TestMoveRefuses(t *testing.T) {
 	assert.Contains(t, fail(t, exitFailed, start), "move abandon")
 	assert.Contains(t, unchanged(t, "move abandon --dry-run"+old, from), `"ticket" stops`)
 	succeed(t, "", "move abandon --yes"+old)
+	succeed(t, "", "sequence create another"+old)
 	assert.Contains(t, fail(t, exitFailed, start), "redisid sequence restore")
 	succeed(t, "", "sequence restore ticket --after 61 --max 1000"+old)
 	succeed(t, "", "move start --to "+third.URL()+old)
@@ -114,8 +116,12 @@ func TestMoveCoversEveryPrefix(t *testing.T) {
 		assert.Contains(t, fail(t, exitFailed, step+" --prefix shop --leave stays"+both), `would leave ["shop:eu"]`)
 		before := to.Keys("*")
 		fail(t, exitFailed, step+" --prefix shop --also shop:eu --also mistyped --leave stays"+both)
+		assert.Contains(t, fail(t, exitBadInput, step+" --prefix stays --also shop --also shop:eu --leave stays:"+both), "given twice")
 		assert.ElementsMatch(t, before, to.Keys("*"))
 		assert.Contains(t, succeed(t, "", step+" --prefix shop --also shop:eu --leave stays"+both), "names: 2")
+		for _, verb := range []string{"next", "create", "restore --after 5 --yes"} {
+			assert.Contains(t, fail(t, exitFailed, "sequence "+verb+" ticket --prefix stays"+old), "make it, on the new one")
+		}
 	}
 	for _, prefix := range []string{"shop", "shop:eu"} {
 		assert.Contains(t, fail(t, exitFailed, "next order --prefix "+prefix+old), "point this host at the new one")

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/redisid/redisid/internal/errs"
+	"github.com/redisid/redisid/internal/keys"
 	"github.com/redisid/redisid/internal/store"
 )
 
@@ -60,7 +61,7 @@ func (d *Deployment) List(ctx context.Context) (l Listing, err error) {
 
 // Expiring says which of a Listing's keys that must last have a TTL.
 func (d *Deployment) Expiring(ctx context.Context, l Listing) ([]string, error) {
-	groups := [][]string{{d.Layout.Move()}} // of keys that the first one leads to
+	groups := [][]string{{d.Layout.Move()}, {keys.SequencesMove}} // of keys that the first one leads to
 	if !d.Layout.Tagged {
 		groups = append(groups, []string{d.Layout.State("")})
 	}
@@ -72,11 +73,11 @@ func (d *Deployment) Expiring(ctx context.Context, l Listing) ([]string, error) 
 		groups = append(groups, []string{counter, hash})
 	}
 	found := make([][]string, len(groups))
-	err := store.Each(ctx, groups, func(ctx context.Context, i int, keys []string) error {
-		ttls, err := d.TTLs(ctx, keys[0], keys[1:]...)
+	err := store.Each(ctx, groups, func(ctx context.Context, i int, group []string) error {
+		ttls, err := d.TTLs(ctx, group[0], group[1:]...)
 		for k, ttl := range ttls {
 			if ttl >= 0 {
-				found[i] = append(found[i], fmt.Sprintf("%q has a TTL", keys[k]))
+				found[i] = append(found[i], fmt.Sprintf("%q has a TTL", group[k]))
 			}
 		}
 		return err
@@ -100,8 +101,8 @@ func (d *Deployment) Show(ctx context.Context, name string) (store.Sequence, err
 
 // CheckNewSequence refuses to have a sequence made on a deployment that is leaving, where it would have no share.
 func (d *Deployment) CheckNewSequence(ctx context.Context, name string) error {
-	plan, err := d.ReadPlan(ctx)
-	if err != nil || !plan.IsOld() {
+	areLeaving, err := d.AreSequencesLeaving(ctx)
+	if err != nil || !areLeaving {
 		return err
 	}
 	_, err = d.Show(ctx, name)
@@ -110,12 +111,12 @@ func (d *Deployment) CheckNewSequence(ctx context.Context, name string) error {
 
 // Names returns those that have a record, in order, and an error for each whose record is damaged.
 func (d *Deployment) Names(ctx context.Context, servers []store.Server) (names []Name, damaged []error, err error) {
-	keys, err := d.StateKeys(ctx, servers)
+	states, err := d.StateKeys(ctx, servers)
 	if err != nil {
 		return nil, nil, err
 	}
-	found, failures := make([][]Name, len(keys)), make([][]error, len(keys))
-	err = store.Each(ctx, keys, func(ctx context.Context, i int, key string) error {
+	found, failures := make([][]Name, len(states)), make([][]error, len(states))
+	err = store.Each(ctx, states, func(ctx context.Context, i int, key string) error {
 		state, entries, err := d.ReadEntries(ctx, key)
 		for text, entry := range entries {
 			if entry.IsDamaged {

@@ -388,6 +388,7 @@ func (l *lab) lazy(s *redistest.Server, cluster bool) *host {
 // pair returns a host on the lab's server, one on an empty server, and a Move between them.
 func (l *lab) pair() (old, fresh *host, m *move.Move) {
 	old, fresh = l.host(), l.lazy(l.second(), false)
+	l.server.Do("SET", "icr:bystander:2031:05:17", 0) // since a move refuses to take nothing
 	return old, fresh, &move.Move{From: admin.Of(old.Generator), To: admin.Of(fresh.Generator), Pause: time.Millisecond, Confirmed: true}
 }
 

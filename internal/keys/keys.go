@@ -20,11 +20,16 @@ const (
 	DefaultPrefix = "icr"
 	// SequencePrefix starts the key of a sequence's counter.
 	SequencePrefix = "ids_"
+	// SequencesMove is the key that says which move the sequences are part of. They have no prefix.
+	SequencesMove = "ids:moving"
 
 	dateLayout = "2006:01:02"
 	history    = "history"
 	escaped    = ":escaped"
 )
+
+// CleanPrefix returns a prefix without the colon that users may give it.
+func CleanPrefix(prefix string) string { return strings.TrimSuffix(prefix, ":") }
 
 // Layout is how one Generator spells its keys.
 type Layout struct {

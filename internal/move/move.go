@@ -200,6 +200,11 @@ func (m *Move) Abandon(ctx context.Context) (capped []string, err error) {
 	if from.plan.IsFree() {
 		return nil, fmt.Errorf("%w: this Redis is in no move of the prefix %q", errs.Refused, from.Layout.Prefix)
 	}
+	ofSequences, err := from.ReadSequencesPlan(ctx)
+	if err != nil {
+		return nil, err
+	}
+	from.movesSequences = ofSequences.ID == from.plan.ID
 	capped, err = m.abandonSequences(ctx, from)
 	if err != nil || m.DryRun {
 		return capped, err

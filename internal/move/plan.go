@@ -9,6 +9,11 @@ import (
 )
 
 func (s *site) setPlan(ctx context.Context, next store.Plan) error {
+	if s.movesSequences {
+		if err := s.SetSequencesPlan(ctx, next); err != nil {
+			return err
+		}
+	}
 	old := s.plan
 	s.plan = next
 	return s.ReplacePlan(ctx, old, next)

@@ -20,6 +20,8 @@ type site struct {
 	byHistory map[string]admin.Name // which is the same for all of a name's spellings
 	sequences []string
 	hasHash   map[string]bool // by sequence
+
+	movesSequences bool // with this prefix
 }
 
 func surveyOne(ctx context.Context, d *admin.Deployment) (_ *site, err error) {
@@ -101,10 +103,6 @@ func checkNotEmpty(ctx context.Context, from *site) error {
 	if len(from.names)+len(from.sequences) > 0 || !from.plan.IsFree() {
 		return nil
 	}
-	lineage, err := from.Lineage(ctx, from.Layout.State(""))
-	if err != nil || len(lineage) > 0 { // a host has been here, and has minted nothing yet
-		return err
-	}
 	found, err := from.FindDays(ctx, from.servers, from.Layout.Prefix+":")
 	if err != nil || len(found.Dates) > 0 {
 		return err
@@ -133,6 +131,7 @@ func (m *Move) survey(ctx context.Context) (from, to *site, err error) {
 	if err != nil {
 		return nil, nil, fmt.Errorf("the new Redis: %w", err)
 	}
+	from.movesSequences, to.movesSequences = !m.NoSequences, !m.NoSequences
 	if m.NoSequences {
 		from.sequences = nil
 	}

@@ -42,27 +42,51 @@ func (p Plan) IsFree() bool { return p.Role == "" || p.Role == Planned || p.Role
 // IsOld reports whether the deployment is the old side of a move.
 func (p Plan) IsOld() bool { return p.Role == Leaving || p.Role == Left }
 
+// AreSequencesLeaving reports whether this is the old side of a move, of any prefix, that takes the sequences.
+func (s *Store) AreSequencesLeaving(ctx context.Context) (bool, error) {
+	for _, key := range []string{keys.SequencesMove, s.Layout.Move()} { // a move of format 1 has left only the latter
+		plan, err := s.readPlan(ctx, key)
+		if err != nil || plan.IsOld() {
+			return plan.IsOld(), err
+		}
+	}
+	return false, nil
+}
+
 // ExplainMissing turns ErrNoSequence into ErrMoved on a move's old side, where a sequence that was
 // made or restored would have no share.
 func (s *Store) ExplainMissing(ctx context.Context, name string, err error) error {
 	if !errors.Is(err, errs.NoSequence) {
 		return err
 	}
-	plan, failure := s.ReadPlan(ctx)
-	if plan.IsOld() {
+	areLeaving, failure := s.AreSequencesLeaving(ctx)
+	if areLeaving {
 		return fmt.Errorf("%w: sequence %q is not on this Redis, which `redisid move` is leaving: use it, or make it, on the new one", errs.Moved, name)
 	}
 	return cmp.Or(failure, err)
 }
 
-// ReadPlan returns the zero Plan for a deployment that has never moved.
-func (s *Store) ReadPlan(ctx context.Context) (Plan, error) {
-	fields, err := s.Fields(ctx, s.Layout.Move(), "plan")
+// ReadPlan returns the prefix's, which is the zero Plan if it has never moved.
+func (s *Store) ReadPlan(ctx context.Context) (Plan, error) { return s.readPlan(ctx, s.Layout.Move()) }
+
+// ReadSequencesPlan returns that of the last move to take the sequences.
+func (s *Store) ReadSequencesPlan(ctx context.Context) (Plan, error) {
+	return s.readPlan(ctx, keys.SequencesMove)
+}
+
+func (s *Store) readPlan(ctx context.Context, key string) (Plan, error) {
+	fields, err := s.Fields(ctx, key, "plan")
 	if err != nil {
 		return Plan{}, err
 	}
 	role, id, _ := strings.Cut(fields[0], " ")
 	return Plan{Role(role), id}, nil
+}
+
+// SetSequencesPlan notes a prefix's Plan where hosts of every prefix find it.
+func (s *Store) SetSequencesPlan(ctx context.Context, plan Plan) error {
+	key := keys.SequencesMove
+	return s.Write(ctx, on(key).Add("HSET", key, "format", Format, "plan", plan.String()))
 }
 
 // ReplacePlan fails with ErrChanged if the Plan is neither old nor next.
