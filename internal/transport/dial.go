@@ -27,6 +27,16 @@ type login struct {
 	isLoneWord     bool // the URL had just the password before its @
 }
 
+// with returns l with the user and the password of a URL's parameters, where they are given.
+func (l login) with(user, password string) login {
+	if l.isLoneWord && password != "" { // so that word is the user
+		l = login{user: l.password}
+	}
+	l.user = cmp.Or(user, l.user)
+	l.password = cmp.Or(password, l.password)
+	return l
+}
+
 // send logs in, unless there is neither a user nor a password. A user may have an empty one.
 func (l login) send(ctx context.Context, c redis.Conn) (err error) {
 	switch {

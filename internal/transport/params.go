@@ -94,10 +94,7 @@ func (p params) leftOver() error {
 
 // tune reads what any topology takes.
 func (p params) tune(d *dialer) (err error) {
-	if p.Has("password") {
-		d.login.isLoneWord = false
-	}
-	d.login.user, d.login.password = cmp.Or(p.take("username"), d.login.user), cmp.Or(p.take("password"), d.login.password)
+	d.login = d.login.with(p.take("username"), p.take("password"))
 	d.wantsOwnName, err = p.flag("tls_verify_node_host")
 	if err != nil {
 		return err

@@ -109,8 +109,7 @@ func (t *target) readServers(first string, p params) error {
 	}
 	if t.topology == monitored {
 		port, t.masterName = "26379", cmp.Or(p.take("master_name"), p.take("master_set"))
-		t.sentinelLogin.user = cmp.Or(p.take("sentinel_username"), t.sentinelLogin.user)
-		t.sentinelLogin.password = cmp.Or(p.take("sentinel_password"), t.sentinelLogin.password)
+		t.sentinelLogin = t.sentinelLogin.with(p.take("sentinel_username"), p.take("sentinel_password"))
 		if t.masterName == "" {
 			return errors.New("it needs ?master_name=NAME")
 		}

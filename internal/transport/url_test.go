@@ -24,6 +24,7 @@ func TestParseURL(t *testing.T) {
 		"REDIS://:7000":          {dialer: plain, addrs: []string{"localhost:7000"}},
 		"valkeys://u:p%40@h/2":   {dialer: as(secure, "u", "p@", 2), addrs: h},
 		"redis://h?ssl=True":     {dialer: secure, addrs: h},
+		"redis://u@h?password=p": {dialer: as(plain, "u", "p", 0), addrs: h},
 		"redis://h?password=p":   {dialer: as(plain, "", "p", 0), addrs: h},
 		"redis+sharded://h":      {dialer: plain, topology: sharded, addrs: h},
 		"valkey+cluster://h/3":   {dialer: as(plain, "", "", 3), topology: clustered, addrs: h},
