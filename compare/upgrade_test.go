@@ -254,6 +254,10 @@ func hostsMigrate(t *testing.T, u upgrading) {
 		assert.ErrorIs(t, err, redisid.ErrRefused, rule)
 		assert.ErrorContains(t, err, namesCommand, rule)
 	}
+	if !u.isCluster() {
+		_, err := redisid.Open(ctx, as(hostRule+" -hgetall -hincrby -hdel").url)
+		assert.ErrorContains(t, err, namesCommand, "with the rights of format 1")
+	}
 	require.Equal(t, before, u.digest())
 	u.mint(u.old, "order")
 

@@ -8,6 +8,7 @@
 local state, scratch = KEYS[1], KEYS[2]
 
 local server = readServer()
+readTerm(state) -- which refuses another format, whose hosts may have other rights
 tryCommands(scratch)
 local term, refusal = enterTerm(server, state)
 if not refusal then

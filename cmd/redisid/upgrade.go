@@ -12,7 +12,7 @@ type upgradeCommand struct{ dryRun }
 
 func (upgradeCommand) Help() string {
 	return "Migrates the names of --prefix, and all sequences, from format 1 to format 2. No host can mint until it ends, " +
-		"and hosts of earlier releases never again. If it is cut short, run it again. Afterwards have Redis save a snapshot."
+		"and hosts of earlier releases can never use them again. If it is cut short, run it again. Afterwards have Redis save a snapshot."
 }
 
 func (c upgradeCommand) Run(s *session) error {
@@ -32,9 +32,13 @@ func (c upgradeCommand) Run(s *session) error {
 		}
 		asJSON := map[string]any{
 			"states": survey.States, "sequences": survey.Sequences, "in_use": survey.IsInUse,
-			"lead_seconds": lead.Seconds(), "dry_run": c.DryRun,
+			"lead_seconds": lead.Seconds(), "other_prefixes": survey.Others, "dry_run": c.DryRun,
 		}
-		return s.say(asJSON, "%s", c.describe(s.Prefix, survey, lead))
+		text := c.describe(s.Prefix, survey, lead)
+		if len(survey.Others) > 0 {
+			text += fmt.Sprintf("\nThe prefixes %q are in format 1: run this with each as --prefix.", survey.Others)
+		}
+		return s.say(asJSON, "%s", text)
 	})
 }
 

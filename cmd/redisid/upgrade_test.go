@@ -26,11 +26,12 @@ func TestUpgrade(t *testing.T) {
 	t.Parallel()
 	s, url := startInFormat1(t, noon.Add(-time.Hour))
 	assert.Equal(t, "state hashes: 1, sequences: 1\nWould upgrade these. Nothing was changed.\n", succeed(t, "", "upgrade --dry-run"+url))
-	assert.JSONEq(t, `{"states": 1, "sequences": 1, "in_use": false, "lead_seconds": 0, "dry_run": true}`, succeed(t, "", "upgrade --dry-run --json"+url))
+	assert.JSONEq(t, `{"states": 1, "sequences": 1, "in_use": false, "lead_seconds": 0, "other_prefixes": null, "dry_run": true}`,
+		succeed(t, "", "upgrade --dry-run --json"+url))
 	for _, command := range []string{
 		"list", "count order", "check", "sequence show ticket", "repair reset order --dry-run",
 		"repair retention order 1d --dry-run", "repair epoch order 2020-01-01 --dry-run", "move abandon --dry-run",
-		"move start --dry-run --to " + redistest.Start(t).URL(),
+		"repair counts --dry-run", "move start --dry-run --to " + redistest.Start(t).URL(),
 	} {
 		out, errOut, code := execute("", command+url)
 		assert.NotZero(t, code, command)
@@ -43,6 +44,10 @@ func TestUpgrade(t *testing.T) {
 	assert.Contains(t, succeed(t, "", "upgrade"+url), "now in format 2")
 	assert.Contains(t, succeed(t, "", "count order --json"+url), `"total":50`)
 	assert.Equal(t, "Nothing of prefix icr is in format 1.\n", succeed(t, "", "upgrade"+url))
+
+	s.Do("HSET", "shop:state", "format", 1)
+	assert.Contains(t, succeed(t, "", "upgrade"+url), `["shop"] are in format 1`)
+	assert.Equal(t, "1", s.Text("HGET", "shop:state", "format"))
 }
 
 func TestUpgradeWarnsOfALead(t *testing.T) {

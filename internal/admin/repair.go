@@ -115,7 +115,11 @@ func (d *Deployment) SetRetention(ctx context.Context, name string, retention ti
 		span = fmt.Sprintf("for %.4g days", retention.Hours()/24)
 	}
 	return Repair{fmt.Sprintf("keep the counts of %q %s", name, span), func(ctx context.Context) error {
-		found, err := d.findDays(ctx, s.Start())
+		servers, err := d.Servers(ctx)
+		if err != nil {
+			return err
+		}
+		found, err := d.FindDays(ctx, servers, s.Start())
 		if err != nil {
 			return err
 		}
@@ -152,7 +156,14 @@ func (d *Deployment) setRetention(ctx context.Context, name keys.Name, dates []s
 
 // CopyCounts brings every history up to date with its day keys, and drops the days that have expired.
 func (d *Deployment) CopyCounts(ctx context.Context) (Repair, error) {
-	found, err := d.findDays(ctx, d.Layout.Prefix+":")
+	servers, err := d.Servers(ctx)
+	if err != nil {
+		return Repair{}, err
+	}
+	if _, _, err := d.Names(ctx, servers); err != nil { // so that a dry run refuses another format too
+		return Repair{}, err
+	}
+	found, err := d.FindDays(ctx, servers, d.Layout.Prefix+":")
 	if err != nil {
 		return Repair{}, err
 	}
@@ -173,12 +184,4 @@ func (d *Deployment) copyCounts(ctx context.Context, name keys.Name, dates []sto
 	edit := h.Edit()
 	edit.CopyKeys(h)
 	return d.Write(ctx, edit.Done())
-}
-
-func (d *Deployment) findDays(ctx context.Context, start string) (DayKeys, error) {
-	servers, err := d.Servers(ctx)
-	if err != nil {
-		return DayKeys{}, err
-	}
-	return d.FindDays(ctx, servers, start)
 }

@@ -106,7 +106,7 @@ func (u *Upgrader) upgradeIfQuiet(ctx context.Context) error {
 // server's clock, which may have been set back.
 func (u *Upgrader) watch(ctx context.Context, earlier *Survey) (*Survey, error) {
 	before := map[string]string{}
-	for _, h := range earlier.hashes {
+	for _, h := range earlier.watched {
 		before[h.key] = h.activity
 	}
 	flight.Sleep(ctx, quiet)
@@ -114,6 +114,6 @@ func (u *Upgrader) watch(ctx context.Context, earlier *Survey) (*Survey, error) 
 	if err != nil {
 		return nil, err
 	}
-	survey.IsInUse = slices.ContainsFunc(survey.hashes, func(h hash) bool { return h.isServing() && h.activity != before[h.key] })
+	survey.IsInUse = slices.ContainsFunc(survey.watched, func(h hash) bool { return h.isServing() && h.activity != before[h.key] })
 	return survey, nil
 }

@@ -19,15 +19,19 @@ type Survey struct {
 	States, Sequences int
 	// IsInUse says that hosts of an earlier release may have called in the last two seconds.
 	IsInUse bool
+	// Others are the other prefixes that are in format 1.
+	Others []string
 
 	servers []store.Server
-	hashes  []hash
+	hashes  []hash // to upgrade
+	watched []hash // whose hosts that would stop
 }
 
 // hash is one that is not yet in format 2.
 type hash struct {
 	key, format string
 	isState     bool
+	isOthers    bool    // it is the state hash of another prefix
 	lastUse     float64 // by the server's clock
 	activity    string  // changes as hosts of an earlier release call
 }
@@ -89,18 +93,33 @@ func (u *Upgrader) survey(ctx context.Context, servers []store.Server) (*Survey,
 		return nil, err
 	}
 
-	survey := &Survey{servers: servers, hashes: slices.DeleteFunc(hashes, func(h hash) bool { return !isOld(h.format) })}
-	for _, h := range survey.hashes {
-		if h.isState {
-			survey.States++
-		} else {
-			survey.Sequences++
-		}
-		if h.isServing() && h.lastUse > quietSince {
-			survey.IsInUse = true
-		}
-	}
+	survey := &Survey{servers: servers}
+	survey.sort(slices.DeleteFunc(hashes, func(h hash) bool { return !isOld(h.format) }))
+	survey.IsInUse = slices.ContainsFunc(survey.watched, func(h hash) bool { return h.isServing() && h.lastUse > quietSince })
 	return survey, nil
+}
+
+// sort takes in the hashes of format 1.
+func (s *Survey) sort(hashes []hash) {
+	for _, h := range hashes {
+		switch {
+		case h.isOthers:
+			s.Others = append(s.Others, keys.PrefixOfState(h.key))
+			continue
+		case h.isState:
+			s.States++
+		default:
+			s.Sequences++
+		}
+		s.hashes = append(s.hashes, h)
+	}
+	slices.Sort(s.Others)
+	s.Others = slices.Compact(s.Others)
+
+	s.watched = s.hashes
+	if s.Sequences > 0 { // which hosts of any prefix may be about to use
+		s.watched = hashes
+	}
 }
 
 func (u *Upgrader) findHashes(ctx context.Context, servers []store.Server) ([]hash, error) {
@@ -109,6 +128,14 @@ func (u *Upgrader) findHashes(ctx context.Context, servers []store.Server) ([]ha
 		return nil, err
 	}
 	found := map[string]hash{}
+	err = u.store.Scan(ctx, servers, "*:state", func(key string) {
+		if keys.PrefixOfState(key) != u.store.Layout.Prefix {
+			found[key] = hash{key: key, isOthers: true}
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
 	for _, key := range states {
 		found[key] = hash{key: key, isState: true}
 	}
@@ -120,6 +147,9 @@ func (u *Upgrader) findHashes(ctx context.Context, servers []store.Server) ([]ha
 func (u *Upgrader) examine(ctx context.Context, h *hash) error {
 	f, err := u.read(ctx, h.key, "format", "latest", "calls", "at", "refilled", "move")
 	if transport.Code(err) == "WRONGTYPE" { // another program's key
+		return nil
+	}
+	if transport.Code(err) == "NOPERM" && h.isOthers {
 		return nil
 	}
 	h.format = f["format"]

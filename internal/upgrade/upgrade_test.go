@@ -257,6 +257,7 @@ func TestBusyHostsAreNotStopped(t *testing.T) {
 		"minting":                 func(s *site) { s.do("HSET", state, "latest", time.Now().Unix()) },
 		"with the clock set back": func(s *site) { s.do("HSET", state, "latest", noon.Add(day).Unix(), "calls", time.Now().Unix()) },
 		"using a sequence":        func(s *site) { s.do("HSET", "ids:ticket:seq", "at", time.Now().Unix()) },
+		"of another prefix":       func(s *site) { s.do("HSET", "shop:state", "format", 1, "latest", time.Now().Unix()) },
 		"using ever new sequences": func(s *site) {
 			s.do("HSET", fmt.Sprintf("ids:%d:seq", time.Now().Unix()), "format", 1, "at", time.Now().Unix())
 		},
