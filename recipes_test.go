@@ -41,6 +41,9 @@ func nextTicket(ctx context.Context, g *redisid.Generator, tenant string, highes
 	if err != nil {
 		return 0, err
 	}
+	if value, err := tickets.Next(ctx); !errors.Is(err, redisid.ErrNoSequence) { // another host has made it meanwhile
+		return value, err
+	}
 	if after == 0 { // the tenant's first
 		err = g.CreateSequence(ctx, name, 0, redisid.WithRate(10))
 	}
@@ -125,6 +128,21 @@ func TestRecipeForTickets(t *testing.T) {
 		requireDistinct(t, later)
 		assert.Greater(t, later[0], int64(12))
 	})
+}
+
+func TestRecipeForTicketsRestoresNoLiveSequence(t *testing.T) {
+	t.Parallel()
+	slow, server := redisidtest.New(t)
+	quick := server.Open(t)
+	second, err := nextTicket(ctx, slow, "acme", func() (int64, error) {
+		require.NoError(t, quick.CreateSequence(ctx, "ticket:acme", 0, redisid.WithRate(50)))
+		return quick.Sequence("ticket:acme", redisid.WithBlockSize(1)).Next(ctx)
+	})
+	require.NoError(t, err)
+	assert.EqualValues(t, 2, second)
+	info, err := slow.DescribeSequence(ctx, "ticket:acme")
+	require.NoError(t, err)
+	assert.EqualValues(t, 50, info.Rate, "which a restore would have set")
 }
 
 func TestRecipeForAShortProcess(t *testing.T) {
