@@ -2,6 +2,7 @@ package redisid
 
 import (
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"strings"
 	"unicode"
@@ -9,6 +10,7 @@ import (
 
 // parseKey reads a key of [Tokens] or [Numbers]. Its errors give the cause, and no part of the key.
 func parseKey(what, key string) ([]byte, error) {
+	const want = "want 32, 48 or 64 hexadecimal digits, as `openssl rand -hex 32` prints"
 	key = strings.Trim(key, " \t\r\n\ufeff")
 	secret, err := hex.DecodeString(key)
 	var cause string
@@ -17,8 +19,10 @@ func parseKey(what, key string) ([]byte, error) {
 		cause = "it has a comment: give the key alone"
 	case strings.ContainsAny(strings.TrimRight(key, "="), "=:"): // base64 ends in =
 		cause = "it has a NAME= before it: give the key alone"
+	case errors.As(err, new(hex.InvalidByteError)):
+		cause = "it has other characters, perhaps a comment: " + want
 	case err != nil, len(secret) != 16 && len(secret) != 24 && len(secret) != 32:
-		cause = fmt.Sprintf("it has %d characters: want 32, 48 or 64 hexadecimal digits, as `openssl rand -hex 32` prints", len(key))
+		cause = fmt.Sprintf("it has %d characters: %s", len(key), want)
 	default:
 		return secret, nil
 	}

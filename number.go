@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"math"
 	"strconv"
-	"strings"
 	"unicode"
 
 	"github.com/redisid/redisid/internal/ff1"
@@ -73,7 +72,7 @@ func (n *Numbers) Encode(value int64) (string, error) {
 }
 
 // Decode returns the value of a number. It reads one as a person may type it: in the digits of
-// any script, with O for 0 and I or L for 1, and with spaces, hyphens, dots, commas, slashes or a # anywhere.
+// any script, with O for 0 and I or L for 1, and with spaces or punctuation anywhere.
 // One of the wrong length, or with a wrong digit or two neighbours swapped, gives [ErrBadNumber].
 func (n *Numbers) Decode(text string) (int64, error) {
 	var whole uint64
@@ -83,7 +82,7 @@ func (n *Numbers) Decode(text string) (int64, error) {
 		if digit, ok := digitOf(c); ok {
 			whole, check = whole*10+uint64(digit), damm[check][digit]
 			length++
-		} else if !strings.ContainsRune("-.,/#．，／＃ー。、", c) && !isSpacer(c) {
+		} else if !unicode.IsPunct(c) && !isSpacer(c) && c != japaneseHyphen {
 			return 0, fmt.Errorf("%w: no number has the character %q", ErrBadNumber, c)
 		}
 	}
@@ -101,6 +100,9 @@ func (n *Numbers) Decode(text string) (int64, error) {
 	}
 	return int64(body - n.least), nil
 }
+
+// japaneseHyphen is what the hyphen's key gives there, which Unicode takes for a letter.
+const japaneseHyphen = 'ー'
 
 func digitOf(c rune) (digit byte, ok bool) {
 	switch {

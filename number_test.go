@@ -94,7 +94,8 @@ func slipsOf(text string) (slips []string) {
 func TestNumbersAreReadAsTyped(t *testing.T) {
 	t.Parallel()
 	numbers := newNumbers(t, "order", 11)
-	typed := []string{"3475-5040-800", " 347 550 408 00\r\n", "#34.755.040.800", "\ufeff3475\u20115O4o\u00a08OO", "３４７５ー５０４０ー８００"}
+	typed := []string{"3475-5040-800", " 347 550 408 00\r\n", "#34.755.040.800", "\ufeff3475\u20115O4o\u00a08OO", "３４７５ー５０４０ー８００",
+		"(347) 550-40800", "34'755'040'800", "34٬755٬040٬800", "3475・5040・800"}
 	for zero := rune(0); zero <= unicode.MaxRune; zero++ {
 		if unicode.IsDigit(zero) {
 			typed = append(typed, strings.Map(func(c rune) rune { return zero + c - '0' }, "34755040800"))

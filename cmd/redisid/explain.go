@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -16,7 +17,7 @@ var (
 	grouped    = regexp.MustCompile(`^\d{1,3}([,.' \x{a0}\x{202f}]\d{3})+$`)
 	expanded   = regexp.MustCompile(`^(-\[ RECORD \d|\*+ \d+\. row)`)
 	jsonArray  = regexp.MustCompile(`^\[\s*([{"\d]|$)`)
-	float      = regexp.MustCompile(`^\d+[.,]00?$`)
+	float      = regexp.MustCompile(`^\d+[.,]0+$`)
 )
 
 // separators are those of columns, each with the command that keeps one column.
@@ -37,11 +38,13 @@ func explainNumber(text string, err error) error {
 	switch {
 	case scientific.MatchString(text):
 		return fmt.Errorf("%w ID %s: a spreadsheet has rounded it, and its last digits are lost: %s", redisid.ErrInvalid, text, exportAsText)
+	case grouped.MatchString(text) && errors.Is(err, redisid.ErrBadNumber): // which may have them
+		return err
+	case grouped.MatchString(text):
+		return fmt.Errorf("%w, without thousands separators", err)
 	case float.MatchString(text):
 		return fmt.Errorf("%w value %s: the column has been through floating point, as in pandas when a cell is empty, which rounds long IDs: %s",
 			redisid.ErrInvalid, text, exportAsText)
-	case grouped.MatchString(text):
-		return fmt.Errorf("%w, without thousands separators", err)
 	}
 	return err
 }
@@ -57,11 +60,19 @@ func (t *table) explain(line string, err error) error {
 	case expanded.MatchString(text):
 		return fmt.Errorf(`%w input: it is in expanded form: print one column, with psql's \x off, or without mysql's \G`, redisid.ErrInvalid)
 	}
+	mayHaveSeparators := errors.Is(err, redisid.ErrBadNumber)
 	for _, separator := range separators {
-		if separator.pattern.MatchString(text) {
-			field := 1 + t.likeliest(separator.pattern.Split(line, -1))
-			return fmt.Errorf("%w input: it has several columns: pick one, as with: "+separator.pick, redisid.ErrInvalid, field)
+		if !separator.pattern.MatchString(text) {
+			continue
 		}
+		pick := fmt.Sprintf(separator.pick, 1+t.likeliest(separator.pattern.Split(line, -1)))
+		if mayHaveSeparators {
+			return fmt.Errorf("%w; if the line has several columns, pick one, as with: %s", err, pick)
+		}
+		return fmt.Errorf("%w input: it has several columns: pick one, as with: %s", redisid.ErrInvalid, pick)
+	}
+	if mayHaveSeparators {
+		return err
 	}
 	return fmt.Errorf("%w; give one value to a line", err)
 }

@@ -273,7 +273,7 @@ func TestRealIDsAreNotWarnedOf(t *testing.T) {
 
 func TestEmptyFirstCellIsARow(t *testing.T) {
 	t.Parallel()
-	for _, empty := range []string{"None", "NaN", "nan", "nil", "<nil>", "undefined", "null", "<NA>"} {
+	for _, empty := range []string{"None", "NaN", "nan", "nil", "<nil>", "undefined", "null", "<NA>", "NA", "NaT"} {
 		assert.Equal(t, "\n"+inspected, succeed(t, empty+"\n"+anID, "inspect"), empty)
 	}
 }
@@ -289,7 +289,7 @@ func TestEachSkippedHeaderIsAnnounced(t *testing.T) {
 
 func TestErrorsNameTheTrueCause(t *testing.T) {
 	for input, says := range map[string]string{
-		"1001.0\n1002.0": "floating point", "id\n1001.0": "floating point", "1001,00": "floating point",
+		"1001.0\n1002.0": "floating point", "id\n1001.0": "floating point", "1001,00": "floating point", "1001.000000": "floating point",
 		"Orders, as of 2027-01-02\n\norder_id\n1": "line 1 is a title above the header on line 3",
 		"PK\x03\x04\x14\x00\x06\x00":              "not text", "1\x002\x00\n\x00": "not text",
 	} {
@@ -297,6 +297,7 @@ func TestErrorsNameTheTrueCause(t *testing.T) {
 	}
 	for key, says := range map[string]string{
 		"# for orders, since 2027\n" + aKey: "comment", aKey + " # mine": "comment",
+		aKey + " // mine": "comment", "; mine\n" + aKey: "comment", aKey[1:] + "g": "other characters",
 		"export REDISID_TOKEN_KEY=\"" + aKey + "\"": "NAME=", "key: " + aKey: "NAME=",
 	} {
 		t.Setenv("REDISID_TOKEN_KEY", key)
@@ -312,11 +313,19 @@ func TestNumber(t *testing.T) {
 	t.Setenv("REDISID_TOKEN_KEY", aKey+aKey+","+aKey)
 	t.Setenv("REDISID_NUMBER_DIGITS", "11")
 	assert.Contains(t, refuse(t, "1", "number encode order"), "2 are given")
+	file := filepath.Join(t.TempDir(), "key")
+	t.Setenv("REDISID_TOKEN_KEY_FILE", file)
+	require.NoError(t, os.WriteFile(file, []byte(aKey+"\n# made in May, for orders\n"), 0o600))
+	assert.Contains(t, refuse(t, "1", "number encode order"), "comment")
 	t.Setenv("REDISID_NUMBER_KEY", aKey)
 	asJSON := succeed(t, "41872\n\n1", "number encode order --json")
 	assert.Equal(t, `{"number":"34755040800"}`+"\n"+`{"number":null}`+"\n"+`{"number":"89668162746"}`+"\n", asJSON)
 	assert.Equal(t, "41872\n\n1\n", succeed(t, asJSON, "number decode order"))
 	assert.Equal(t, "41872\n", succeed(t, "", "number decode order 3475-5040-800"))
 	assert.Contains(t, refuse(t, "34755040801\n34755040800", "number decode order"), "line 1: bad number: its check")
+	for _, typed := range []string{"34755040801", "34 755 040 801"} {
+		assert.Regexp(t, `out of place\n$`, refuse(t, typed, "number decode order"))
+	}
+	assert.Regexp(t, `its check fails.*if the line has several columns`, refuse(t, "3475,5040,801", "number decode order"))
 	assert.Contains(t, refuse(t, anID, "number encode order"), "end at 8999999999")
 }

@@ -10,7 +10,7 @@ import (
 type numberArgs struct {
 	namedValues
 	Digits  int    `required:"" env:"REDISID_NUMBER_DIGITS" placeholder:"N" help:"How many a number has, from 8 to 15."`
-	KeyFile string `env:"REDISID_NUMBER_KEY_FILE" placeholder:"FILE" help:"A file with the key, in place of $REDISID_NUMBER_KEY or $REDISID_TOKEN_KEY."`
+	KeyFile string `env:"REDISID_NUMBER_KEY_FILE" placeholder:"FILE" help:"A file with the key, in place of $REDISID_NUMBER_KEY. With neither, it is the tokens'."`
 }
 
 func (numberArgs) Help() string {
@@ -18,20 +18,32 @@ func (numberArgs) Help() string {
 }
 
 func (a numberArgs) numbers() (*redisid.Numbers, error) {
-	variable := "REDISID_NUMBER_KEY"
-	if os.Getenv(variable) == "" && os.Getenv("REDISID_TOKEN_KEY") != "" {
-		variable = "REDISID_TOKEN_KEY"
-	}
-	keys, err := readKeys(a.KeyFile, variable)
+	keys, err := readKeys(a.keySource())
 	if err != nil {
 		return nil, err
 	}
-	numbers, err := redisid.NewNumbers(a.Name, keys[0], a.Digits)
-	if err == nil && len(keys) > 1 {
-		err = fmt.Errorf("%w key: %d are given, and the wrong one would give wrong values: give the one that these numbers have always had",
+	var numbers *redisid.Numbers
+	for _, key := range keys { // since a comment is no second key
+		numbers, err = redisid.NewNumbers(a.Name, key, a.Digits)
+		if err != nil {
+			return nil, err
+		}
+	}
+	if len(keys) > 1 {
+		return nil, fmt.Errorf("%w key: %d are given, and the wrong one would give wrong values: give the one that these numbers have always had",
 			redisid.ErrInvalid, len(keys))
 	}
-	return numbers, err
+	return numbers, nil
+}
+
+// keySource returns where the key is: with the tokens', unless numbers have their own.
+func (a numberArgs) keySource() (path, variable string) {
+	hasOwn := a.KeyFile != "" || os.Getenv("REDISID_NUMBER_KEY") != ""
+	tokenFile := os.Getenv("REDISID_TOKEN_KEY_FILE")
+	if hasOwn || tokenFile+os.Getenv("REDISID_TOKEN_KEY") == "" {
+		return a.KeyFile, "REDISID_NUMBER_KEY"
+	}
+	return tokenFile, "REDISID_TOKEN_KEY"
 }
 
 type encodeNumberCommand struct{ numberArgs }

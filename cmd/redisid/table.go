@@ -24,7 +24,7 @@ type table struct {
 }
 
 var (
-	null   = regexp.MustCompile(`^(?i:[(<\[]?(null|none|nan|nil|undefined)[)>\]]?|<na>)$|^\\N$`)
+	null   = regexp.MustCompile(`^(?i:[(<\[]?(null|none|na[nt]?|nil|undefined)[)>\]]?)$|^\\N$`)
 	rule   = regexp.MustCompile(`^[-+|: \x{2500}-\x{257f}]{2,}$`)
 	ending = regexp.MustCompile(`^(\+-[-+]*|[└╚].*|\(\d+ \pL[\pL ]*\)|(\d+ rows? in|Empty) set\b.*|Time: [\d.,]+ ms.*)$`)
 )
