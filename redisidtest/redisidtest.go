@@ -17,8 +17,8 @@ import (
 	"github.com/redisid/redisid/internal/store"
 )
 
-// Server is a simulated Redis. Its clock stands still unless it is moved. It is safe
-// for concurrent use.
+// Server is a simulated Redis. Its clock stands still unless it is moved, and a sequence's
+// rate goes by that clock. It is safe for concurrent use.
 type Server struct {
 	redis *simredis.Server
 
@@ -106,8 +106,9 @@ func (s *Server) Advance(d time.Duration) {
 // SetFailing says whether calls that need Redis fail, at once, with [redisid.ErrUnavailable].
 func (s *Server) SetFailing(failing bool) {
 	s.mu.Lock()
-	defer s.mu.Unlock()
 	s.failing = failing
+	s.mu.Unlock()
+	s.startTerms() // it may have been flushed meanwhile
 }
 
 // Restart restarts the server with all its data, which takes a second of its clock. From then on IDs have
@@ -126,6 +127,12 @@ func (s *Server) Flush() {
 	s.mu.Lock()
 	s.now = s.now.Add(time.Second)
 	s.redis.Load(simredis.Data{})
+	s.mu.Unlock()
+	s.startTerms()
+}
+
+func (s *Server) startTerms() {
+	s.mu.Lock()
 	hosts := slices.Clone(s.hosts)
 	s.mu.Unlock()
 	for _, host := range hosts {

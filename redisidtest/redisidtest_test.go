@@ -108,3 +108,13 @@ func TestRestoredSequenceServesAtOnce(t *testing.T) {
 		assert.Less(t, time.Since(start), 100*time.Millisecond)
 	})
 }
+
+func TestFlushDuringAnOutage(t *testing.T) {
+	g, server := redisidtest.New(t)
+	server.SetFailing(true)
+	server.Flush()
+	server.SetFailing(false)
+	id, err := g.Next(t.Context(), "order")
+	require.NoError(t, err)
+	assert.EqualValues(t, 1, id.Sequence())
+}
