@@ -70,6 +70,7 @@ var idCuts = map[string]cut{
 	"days-expire":         {story: "copies expire"},
 	"amount-is-digits":    {story: "amount spelled another way"},
 	"epoch-is-midnight":   {story: "epoch that is no midnight"},
+	"retention-is-digits": {story: "retention that is negative"},
 	"plain-numbers":       {story: "date spelled another way"},
 	"record-damaged":      {story: "damaged record", value: "day.epoch, day.zone"},
 	"epoch":               {story: "another epoch"},

@@ -377,6 +377,12 @@ var mintStories = map[string]func(*lab){
 		o := l.stranger()
 		require.Equal(l, []string{"arguments"}, o.answers([]string{"order"}, o.date, "10.0"))
 	},
+	"retention that is negative": func(l *lab) {
+		o := l.stranger()
+		lines, err := o.eval(l.server, o.keys("order"), epochArg, 0, o.date, -86400, 1)
+		require.NoError(l, err)
+		require.Equal(l, []string{"arguments"}, lines[1:])
+	},
 	"epoch that is no midnight": func(l *lab) {
 		o := l.stranger()
 		lines, err := o.eval(l.server, o.keys("order"), epochArg, 3600, o.date, retentionArg, 1)

@@ -1,15 +1,22 @@
 -- What a count needs when it is a day's first, or its two copies differ: see days.lua.
 
+-- Returns the refusal for arguments that are unusable, or nil.
+local function whyBadArguments(day, amount)
+  -- guard plain-numbers: another spelling would be another day, with a tally of its own.
+  local isOddDay = day.record ~= string.format('%d %d %d', day.epoch, day.zone, day.date)
+  -- guard epoch-is-midnight: no Go host could share a name that had any other.
+  local isOddEpoch = (day.epoch + day.zone) % DAY ~= 0
+  -- guard amount-is-digits: Redis takes no other spelling, and the name's data is not to blame.
+  local isOddAmount = not string.find(amount, '^[1-9]%d*$')
+  -- guard retention-is-digits: the day key would be left with no TTL, or deleted.
+  local isOddRetention = not string.find(day.retention, '^%d+$')
+  if isOddDay or isOddEpoch or isOddAmount or isOddRetention then
+    return 'arguments'
+  end
+end
+
 -- Returns why a name with this record cannot mint on `day`, or nil.
 local function whyNotThisDay(day, record)
-  -- guard plain-numbers: another spelling would be another day, with a tally of its own.
-  if day.record ~= string.format('%d %d %d', day.epoch, day.zone, day.date) then
-    return 'arguments'
-  end
-  -- guard epoch-is-midnight: no Go host could share a name that had any other.
-  if (day.epoch + day.zone) % DAY ~= 0 then
-    return 'arguments'
-  end
   -- guard record-damaged: the epoch of any other text is unknown.
   local epoch, zone = string.match(record or day.record, '^(%-?%d+) (%-?%d+) %d+$')
   if not epoch then
@@ -95,11 +102,7 @@ local function setTTL(day, dayKey, retention)
 end
 
 -- Takes the replies of the two increments. Returns why they give no count, or nil.
-local function whyNoCount(amount, count, tallied)
-  -- guard amount-is-digits: Redis takes no other spelling, and the name's data is not to blame.
-  if not string.find(amount, '^[1-9]%d*$') then
-    return 'arguments'
-  end
+local function whyNoCount(count, tallied)
   if type(tallied) == 'table' then
     return blame(tallied, 'damaged')
   elseif type(count) == 'table' then
@@ -129,7 +132,7 @@ end
 -- Takes what the day key and the tally came to with `amount` more. Returns what countUp does.
 local function tend(day, dayKey, history, amount, count, tallied)
   local tally, n = day.record .. ' ' .. history, tonumber(amount)
-  local refusal = whyNoCount(amount, count, tallied)
+  local refusal = whyBadArguments(day, amount) or whyNoCount(count, tallied)
   local name
   if not refusal then
     name, refusal = readName(day, history)
