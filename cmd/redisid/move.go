@@ -49,7 +49,8 @@ func (c moveTo) run(s *session, m move.Move, step moveStep, says func(move.Summa
 	}
 	each := func(isDry bool) (all move.Summary, err error) {
 		for i, prefix := range prefixes {
-			m.DryRun, m.NoSequences = isDry, c.NoSequences || i > 0
+			m.DryRun, m.IsAlso = isDry, i > 0
+			m.NoSequences = c.NoSequences || m.IsAlso
 			sum, err := c.runOn(*s, prefix, m, step)
 			if err != nil {
 				return all, err

@@ -131,6 +131,27 @@ func TestMoveCoversEveryPrefix(t *testing.T) {
 	assert.Contains(t, fail(t, exitFailed, "move start --prefix stays"+old+" --to "+redistest.StartAt(t, noon.Add(time.Hour)).URL()), "clocks are")
 }
 
+func TestSequencesAreInOneMove(t *testing.T) {
+	t.Parallel()
+	from, to, third := redistest.StartAt(t, noon), redistest.StartAt(t, noon), redistest.StartAt(t, noon)
+	old := " --url " + from.URL()
+	succeed(t, "", "next order"+old)
+	succeed(t, "", "next order --prefix later"+old)
+	fail(t, exitFailed, "sequence next ticket --prefix idle"+old) // which leaves only a state hash
+	succeed(t, "", "move start --also idle --leave later --to "+to.URL()+old)
+
+	second := "move start --prefix later --leave icr --leave idle --to " + third.URL() + old
+	assert.Contains(t, fail(t, exitFailed, second), "in the move of another prefix")
+	succeed(t, "", second+" --no-sequences")
+	succeed(t, "", "move abandon --yes --prefix later"+old)
+	assert.Contains(t, fail(t, exitFailed, "sequence create ticket --prefix later"+old), "on the new one")
+
+	callOff := "move finish --yes --also idle --url " + to.URL() + " --to " + from.URL()
+	assert.Contains(t, fail(t, exitFailed, callOff+" --no-sequences"), "without --no-sequences")
+	succeed(t, "", callOff)
+	succeed(t, "", "sequence create ticket --prefix later"+old)
+}
+
 func TestMoveTellsACopyFromAnotherDatabase(t *testing.T) {
 	t.Parallel()
 	s := redistest.StartAt(t, noon)

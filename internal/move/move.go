@@ -35,6 +35,7 @@ type Move struct {
 	From, To    *admin.Deployment
 	DryRun      bool
 	NoSequences bool
+	IsAlso      bool          // its prefix moves beside another
 	Merge       bool          // Start may go ahead though To has some of From's names
 	Copy        bool          // the same, where To began as a copy of From. Start mostly sees that itself.
 	Confirmed   bool          // Finish may retire From though hosts use it
@@ -101,11 +102,14 @@ func (m *Move) Start(ctx context.Context) (sum Summary, err error) {
 	}
 
 	// All that could be refused is found before anything is written.
-	if err := checkNotEmpty(ctx, from); err != nil {
+	if err := m.checkNotEmpty(ctx, from); err != nil {
 		return sum, err
 	}
 	sum.IsCopy, err = m.checkFree(ctx, from, to)
 	if err != nil {
+		return sum, err
+	}
+	if err := m.checkSequencesPlan(from, to); err != nil {
 		return sum, err
 	}
 	trial := *m
@@ -145,6 +149,9 @@ func (m *Move) Finish(ctx context.Context) (sum Summary, err error) {
 		return sum, err
 	}
 	m.id = from.plan.ID
+	if err := m.checkSequencesPlan(from, to); err != nil {
+		return sum, err
+	}
 	sum.Names = len(from.names)
 	sum.IsCalledOff = from.plan.Role == store.Arriving || to.plan.Role == store.Leaving
 	sum.InUse, err = from.findUse(ctx)
@@ -200,11 +207,7 @@ func (m *Move) Abandon(ctx context.Context) (capped []string, err error) {
 	if from.plan.IsFree() {
 		return nil, fmt.Errorf("%w: this Redis is in no move of the prefix %q", errs.Refused, from.Layout.Prefix)
 	}
-	ofSequences, err := from.ReadSequencesPlan(ctx)
-	if err != nil {
-		return nil, err
-	}
-	from.movesSequences = ofSequences.ID == from.plan.ID
+	from.movesSequences = from.sequencesPlan.ID == from.plan.ID
 	capped, err = m.abandonSequences(ctx, from)
 	if err != nil || m.DryRun {
 		return capped, err

@@ -8,15 +8,49 @@ import (
 	"github.com/redisid/redisid/internal/store"
 )
 
+// setPlan sets the prefix's plan and the sequences'. Theirs is never bound while the prefix's is free,
+// so that after an interruption one command can end both.
 func (s *site) setPlan(ctx context.Context, next store.Plan) error {
-	if s.movesSequences {
-		if err := s.SetSequencesPlan(ctx, next); err != nil {
+	if next.IsFree() {
+		if err := s.setSequencesPlan(ctx, next); err != nil {
 			return err
 		}
+		return s.setOwnPlan(ctx, next)
 	}
+	if err := s.setOwnPlan(ctx, next); err != nil {
+		return err
+	}
+	return s.setSequencesPlan(ctx, next)
+}
+
+func (s *site) setOwnPlan(ctx context.Context, next store.Plan) error {
 	old := s.plan
 	s.plan = next
 	return s.ReplacePlan(ctx, old, next)
+}
+
+func (s *site) setSequencesPlan(ctx context.Context, next store.Plan) error {
+	if !s.movesSequences {
+		return nil
+	}
+	return s.SetSequencesPlan(ctx, next)
+}
+
+var errOtherMove = fmt.Errorf("%w: the sequences are in the move of another prefix: give that one as --prefix, or pass --no-sequences", errs.Refused)
+
+// checkSequencesPlan sees that the sequences are in one move at most, and stay in it to its end.
+func (m *Move) checkSequencesPlan(sites ...*site) error {
+	for _, s := range sites {
+		isOurs := s.sequencesPlan.ID == m.id
+		switch {
+		case s.sequencesPlan.IsFree():
+		case isOurs && m.NoSequences:
+			return fmt.Errorf("%w: the sequences are in the move of the prefix %q: give that as --prefix, without --no-sequences", errs.Refused, s.Layout.Prefix)
+		case !isOurs && !m.NoSequences:
+			return errOtherMove
+		}
+	}
+	return nil
 }
 
 // sideOf returns the side that a deployment with this plan mints on.

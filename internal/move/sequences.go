@@ -53,7 +53,7 @@ func (m *Move) checkMovable(old store.Sequence) error {
 	case old.Move == store.Abandoned:
 		return fmt.Errorf("%w: it was in a move that was abandoned: run `redisid sequence restore` with --max first", errs.Refused)
 	case old.Move != "" && old.Move != m.id:
-		return fmt.Errorf("%w: it is in the move of another prefix: give that one as --prefix, or pass --no-sequences", errs.Refused)
+		return errOtherMove
 	case old.Move == "":
 		return checkSkipFits(old)
 	}

@@ -21,12 +21,17 @@ type site struct {
 	sequences []string
 	hasHash   map[string]bool // by sequence
 
+	sequencesPlan  store.Plan
 	movesSequences bool // with this prefix
 }
 
 func surveyOne(ctx context.Context, d *admin.Deployment) (_ *site, err error) {
 	s := &site{Deployment: d}
 	s.plan, err = d.ReadPlan(ctx)
+	if err != nil {
+		return nil, err
+	}
+	s.sequencesPlan, err = d.ReadSequencesPlan(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -99,9 +104,15 @@ func (m *Move) checkPrefixes(ctx context.Context, from *site) error {
 }
 
 // checkNotEmpty catches a wrong URL, database or prefix.
-func checkNotEmpty(ctx context.Context, from *site) error {
+func (m *Move) checkNotEmpty(ctx context.Context, from *site) error {
 	if len(from.names)+len(from.sequences) > 0 || !from.plan.IsFree() {
 		return nil
+	}
+	if m.IsAlso { // the database is right, so it is enough that a host has opened it under this prefix
+		lineage, err := from.Lineage(ctx, from.Layout.State(""))
+		if err != nil || len(lineage) > 0 {
+			return err
+		}
 	}
 	found, err := from.FindDays(ctx, from.servers, from.Layout.Prefix+":")
 	if err != nil || len(found.Dates) > 0 {
