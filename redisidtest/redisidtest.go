@@ -15,6 +15,7 @@ import (
 	"github.com/redisid/redisid/internal/report"
 	"github.com/redisid/redisid/internal/simredis"
 	"github.com/redisid/redisid/internal/store"
+	"github.com/redisid/redisid/internal/transport"
 )
 
 // Server is a simulated Redis. Its clock stands still unless it is moved, and a sequence's
@@ -81,10 +82,15 @@ func (s *Server) followSkips() {
 // startTerm spares a host the wait for the second in which it finds the server empty, by having that be the last one.
 func (s *Server) startTerm(host *store.Store) {
 	for _, lag := range []time.Duration{time.Second, 0} {
-		s.mu.Lock()
-		s.lag = lag
-		s.mu.Unlock()
-		_, _ = host.Open(context.Background()) // the host's own calls meet any error that lasts
+		lagging := *host
+		lagging.Transport = transport.Client(host.Scope, false, func(ctx context.Context, key string, args []string) (any, error) {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			s.lag = lag
+			defer func() { s.lag = 0 }()
+			return s.redis.Do(ctx, key, args)
+		})
+		_, _ = lagging.Open(context.Background()) // the host's own calls meet any error that lasts
 	}
 }
 
@@ -106,9 +112,8 @@ func (s *Server) Advance(d time.Duration) {
 // SetFailing says whether calls that need Redis fail, at once, with [redisid.ErrUnavailable].
 func (s *Server) SetFailing(failing bool) {
 	s.mu.Lock()
+	defer s.mu.Unlock()
 	s.failing = failing
-	s.mu.Unlock()
-	s.startTerms() // it may have been flushed meanwhile
 }
 
 // Restart restarts the server with all its data, which takes a second of its clock. From then on IDs have
@@ -127,12 +132,6 @@ func (s *Server) Flush() {
 	s.mu.Lock()
 	s.now = s.now.Add(time.Second)
 	s.redis.Load(simredis.Data{})
-	s.mu.Unlock()
-	s.startTerms()
-}
-
-func (s *Server) startTerms() {
-	s.mu.Lock()
 	hosts := slices.Clone(s.hosts)
 	s.mu.Unlock()
 	for _, host := range hosts {
