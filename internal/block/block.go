@@ -29,10 +29,11 @@ type Dispenser struct {
 	group *Group
 
 	mu       sync.Mutex
-	queue    []*block // to serve after the current block, under the same Lease
-	queued   int64    // numbers in it
-	wanted   int64    // by callers who are waiting
-	low      int64    // stock below which a caller starts a renewal
+	queue    []*block  // to serve after the current block, under the same Lease
+	queued   int64     // numbers in it
+	wanted   int64     // by callers who are waiting
+	line     []*waiter // those of them that want one, in order of arrival
+	low      int64     // stock below which a caller starts a renewal
 	demand   demand
 	used     Usage    // not yet reported, if the Source counts it
 	renewal  *renewal // queued or under way, or nil

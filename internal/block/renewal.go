@@ -2,6 +2,7 @@ package block
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/redisid/redisid/internal/errs"
@@ -16,9 +17,7 @@ type renewal struct {
 	err  error // written before done is closed
 	done chan struct{}
 
-	// Guarded by Dispenser.mu.
-	hasLeft bool
-	waiters []*waiter // in order of arrival
+	hasLeft bool // guarded by Dispenser.mu
 }
 
 // renew returns the renewal that is queued or under way, queueing one if there is none.
@@ -95,6 +94,10 @@ func (d *Dispenser) endRenewal(err error) {
 	d.renewal.err = err
 	close(d.renewal.done)
 	d.renewal = nil
+	d.line = slices.DeleteFunc(d.line, func(w *waiter) bool { return !w.isInLine })
+	if len(d.line) == 0 {
+		d.line = nil
+	}
 }
 
 // refillIfShort returns how many refills it has started.
@@ -108,16 +111,17 @@ func (d *Dispenser) refillIfShort() int {
 	return 1
 }
 
-// placeWaiters serves those who have waited, before a caller who has just come can take their numbers.
+// placeWaiters serves those who have waited longest, before a caller who has just come can take their numbers.
 func (d *Dispenser) placeWaiters() {
-	for _, w := range d.renewal.waiters {
-		if w.ticket == nil {
+	for _, w := range d.line {
+		if !w.isInLine {
 			continue
 		}
 		isPlaced := d.place(w.ticket)
 		if !isPlaced {
 			return
 		}
+		w.isInLine = false
 		d.want(w, 0)
 	}
 }

@@ -14,9 +14,10 @@ const retryAfter = 50 * time.Millisecond
 
 // waiter is a caller in await.
 type waiter struct {
-	n      int64   // how many numbers it wants
-	wanted int64   // its part of Dispenser.wanted
-	ticket *Ticket // for a renewal to fill; nil if it wants several, or has left
+	n        int64   // how many numbers it wants
+	wanted   int64   // its part of Dispenser.wanted
+	ticket   *Ticket // for a renewal to fill; nil if it wants several
+	isInLine bool    // until that is done, or it leaves
 	// earlier is the renewal that was under way when it came. Its refusal may be out of date.
 	earlier *renewal
 }
@@ -70,7 +71,7 @@ func (d *Dispenser) TakeN(ctx context.Context, numbers []int64) error {
 
 // await waits until there are enough numbers, as inStock tells, that may be served. It unlocks meanwhile.
 func (d *Dispenser) await(ctx context.Context, w *waiter, inStock func() bool) error {
-	defer func() { w.ticket = nil }()
+	defer func() { w.isInLine = false }()
 	arrived := flight.Now()
 	if d.renewal != nil && d.renewal.hasLeft {
 		w.earlier = d.renewal
@@ -116,8 +117,10 @@ func (d *Dispenser) await(ctx context.Context, w *waiter, inStock func() bool) e
 func (d *Dispenser) awaitStock(ctx context.Context, w *waiter) error {
 	d.want(w, w.n)
 	defer d.want(w, 0)
-	r := d.renew()
-	r.waiters = append(r.waiters, w)
+	if w.ticket != nil && !w.isInLine {
+		w.isInLine = true
+		d.line = append(d.line, w)
+	}
 	return d.awaitRenewal(ctx, w, nil)
 }
 
