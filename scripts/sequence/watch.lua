@@ -14,7 +14,7 @@ local server = readServer(replaced)
 local counters = redis.call('MGET', spread(KEYS, sequences + 1))
 local lines = { string.format('%.6f', server.now + server.micros / 1e6) }
 for i = 1, sequences do
-  local stored = redis.pcall('HMGET', KEYS[i], 'format', 'server', 'revision', 'used')
+  local stored = redis.pcall('HMGET', KEYS[i], 'format', 'server', 'revision')
   -- guard watch-format: its fields may mean something else.
   local isOtherFormat = stored[1] ~= FORMAT
   -- guard watch-server: a skip may be due, and a Java host would not make it.
@@ -25,7 +25,7 @@ for i = 1, sequences do
     revision = ''
   -- guard watch-notes-use: a host may go long without a refill. One note is enough to show it.
   elseif i == 1 then
-    noteUse(server, KEYS[i], stored[4])
+    noteUse(server, KEYS[i], redis.call('HMGET', KEYS[i], 'used')[1])
   end
   lines[2 * i] = revision
   lines[2 * i + 1] = string.match(counters[i] or '', '^%-?%d+$') or ''
