@@ -414,3 +414,29 @@ func TestMoveLosesNothing(t *testing.T) {
 	assert.EqualValues(t, 1, countAt(expiry.Add(2000*day), "kept"))
 	assert.EqualValues(t, 9, countAt(expiry.Add(2000*day), "java"))
 }
+
+func TestFinishWaitsOnlyForBusyHosts(t *testing.T) {
+	t.Parallel()
+	for _, isBusy := range []bool{true, false} {
+		from, to := singleSite(t), singleSite(t)
+		m := newMove(t, from, to)
+		_, err := from.open(t).Next(ctx, "order")
+		require.NoError(t, err)
+		succeeds(t)(m.Start(ctx))
+		now := from.servers[0].Now().Add(10 * time.Second)
+		from.servers[0].StopClock(now)
+		_, err = from.open(t).Next(ctx, "order")
+		require.NoError(t, err)
+
+		m.Pause = 300 * time.Millisecond
+		if !isBusy {
+			from.servers[0].StopClock(now.Add(30 * time.Second))
+			m.Pause = time.Hour
+		}
+		patient, cancel := context.WithTimeout(ctx, redistest.Patience)
+		start := time.Now()
+		succeeds(t)(m.Finish(patient))
+		cancel()
+		assert.Equal(t, isBusy, time.Since(start) >= m.Pause)
+	}
+}

@@ -10,7 +10,6 @@
 package move
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -28,6 +27,8 @@ const (
 	mostSkew = 60
 	// hostsNotice is how long a busy host takes to hear of a new side, or to report what it handed out.
 	hostsNotice = 2 * mint.SideLasts
+	// mostSilence is how many seconds a busy host may go without a heartbeat.
+	mostSilence = 3
 )
 
 // Move is one step's settings.
@@ -162,12 +163,12 @@ func (m *Move) Finish(ctx context.Context) (sum Summary, err error) {
 		return sum, refuseInUse(from.plan, sum.InUse)
 	}
 
-	reported := time.Now() // by when hosts have said what they handed out
+	var reported time.Time // by when hosts have said what they handed out
 	if !m.DryRun {
-		if err := m.retire(ctx, from); err != nil {
+		reported, err = m.retire(ctx, from)
+		if err != nil {
 			return sum, err
 		}
-		reported = time.Now().Add(cmp.Or(m.Pause, hostsNotice))
 	}
 	if sum.IsCalledOff { // only a new side lets hosts make sequences
 		if err := m.rereadSequences(ctx, from); err != nil {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/redisid/redisid/internal/admin"
 	"github.com/redisid/redisid/internal/flight"
@@ -28,12 +29,24 @@ func (m *Move) setSide(ctx context.Context, s *site, side store.Side) error {
 	})
 }
 
-// retire makes every name refuse to mint.
-func (m *Move) retire(ctx context.Context, s *site) error {
+// retire makes every name refuse to mint. It returns by when hosts will have reported what they handed out.
+func (m *Move) retire(ctx context.Context, s *site) (reported time.Time, err error) {
+	busySince := s.Clock.Now() - mostSilence
 	if err := s.setPlan(ctx, m.as(store.Left)); err != nil {
-		return err
+		return reported, err
 	}
-	return m.setSide(ctx, s, store.Retired)
+	if err := m.setSide(ctx, s, store.Retired); err != nil {
+		return reported, err
+	}
+	retired := time.Now()
+	if err := s.readNames(ctx); err != nil {
+		return reported, err
+	}
+	wasBusy := slices.ContainsFunc(s.names, func(name admin.Name) bool { return name.State.Used >= busySince })
+	if !wasBusy {
+		return retired, nil
+	}
+	return retired.Add(cmp.Or(m.Pause, hostsNotice)), nil
 }
 
 // putPast reads From's names afresh, and has each go on after its last second on To, on the given side.
