@@ -88,7 +88,7 @@ func (g *Generator) retry(ctx context.Context, err error, attempt func(context.C
 			pause, closing = max(wait.Pause, time.Millisecond), nil
 		}
 		select {
-		case <-time.After(pause):
+		case <-flight.After(pause):
 		case <-closing: // Close waits for calls that Redis is serving, not for Redis to return
 			return fmt.Errorf("%w: %w", ErrClosed, cause)
 		case <-ctx.Done():

@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/redisid/redisid"
+	"github.com/redisid/redisid/internal/flight"
 	"github.com/redisid/redisid/internal/simredis"
 )
 
@@ -49,7 +50,7 @@ func (s *simulated) borrow(opts ...redisid.Option) (*redisid.Generator, error) {
 	return redisid.Borrow(ctx, redisid.Client{Cluster: s.isCluster, Do: func(ctx context.Context, key string, args []string) (any, error) {
 		s.commands.Add(1)
 		select {
-		case <-time.After(time.Duration(s.roundTrip.Load())):
+		case <-flight.After(time.Duration(s.roundTrip.Load())):
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}

@@ -81,12 +81,16 @@ func (s *Scope) Close() {
 // Sleep waits for d and reports whether ctx is still live.
 func Sleep(ctx context.Context, d time.Duration) bool {
 	select {
-	case <-time.After(d):
+	case <-After(d):
 		return true
 	case <-ctx.Done():
 		return false
 	}
 }
+
+// After is time.After, but never makes a timer that is due already. In a select, those can crash
+// Go 1.26's race detector under testing/synctest.
+func After(d time.Duration) <-chan time.Time { return time.After(max(d, 1)) }
 
 var origin = time.Now()
 
