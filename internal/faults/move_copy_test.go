@@ -15,6 +15,7 @@ import (
 func promotedCopy(t *testing.T, from site) site {
 	to := singleSite(t)
 	to.servers[0].Follow(from.servers[0])
+	to.servers[0].Do("CONFIG", "SET", "repl-backlog-ttl", 0) // or a step of the clock would change its replid during a scan
 	to.servers[0].Promote()
 	return to
 }
