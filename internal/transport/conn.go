@@ -37,7 +37,7 @@ func (c *conn) Carry(f *flight.Flight) {
 	switch {
 	case !idle:
 	case c.socket.holdsReply() && !c.secured: // under TLS, polling still spares the reader a sleep
-		c.readOne() // nothing else can be unread, as one Carry runs at a time
+		c.readOne() // nothing else can become unread, as one Carry runs at a time
 	default:
 		c.scope.Go(c.readAll)
 	}
@@ -54,14 +54,13 @@ func (c *conn) readOne() (more bool) {
 	f := c.unread[0]
 	c.mu.Unlock()
 	err := read(c.redis, f, c.redis.Receive)
+	f.Land(f, err) // before another reader can start, since IDs that a new term overtakes are wasted
 
 	c.mu.Lock()
+	defer c.mu.Unlock()
 	c.unread = slices.Delete(c.unread, 0, 1)
-	more = len(c.unread) > 0
-	c.reading = more
-	c.mu.Unlock()
-	f.Land(f, err)
-	return more
+	c.reading = len(c.unread) > 0
+	return c.reading
 }
 
 func write(c redis.Conn, f *flight.Flight) error {
