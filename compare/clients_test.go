@@ -171,7 +171,10 @@ var behaviours = []struct {
 		require.NoError(t, err, "the client stays open")
 		defer again.Close()
 		r.closeClient()
-		_, err = again.Next(ctx, "order")
+		redistest.Await(t, "an error", func() bool { // rueidis leaves open a connection that it is dialling
+			_, err = again.Next(ctx, "order")
+			return err != nil
+		})
 		require.ErrorIs(t, err, redisid.ErrRefused)
 	}},
 }
